@@ -1,0 +1,1 @@
+"""What a labelling costs: the boundary term and the region terms."""

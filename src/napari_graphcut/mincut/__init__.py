@@ -1,0 +1,1 @@
+"""Minimum cuts of graphs. Nothing here knows of seeds or structures."""
