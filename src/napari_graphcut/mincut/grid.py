@@ -1,0 +1,213 @@
+"""An exact, incremental minimum cut of a grid in which every node links to all its neighbours."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import boxes
+from ..boxes import Box
+from ..compiled import bare_kernel, in_threads
+from ..memory import require_memory
+from ..monitor import Monitor
+from . import network, pushrelabel, reach
+from .network import CUBE, STEPS, UNIT, Network, at
+
+MAX_NODES = 2**31 - 2**24  # queues hold int32
+_PARALLEL_NODES = 100_000  # the least for which a thread pays
+_MARGIN = 3  # around a change, at first; flow seldom has to go further
+
+
+def directions(ndim: int) -> np.ndarray:
+    """Return the steps to a node's neighbours and itself, in the order that `GridCut` takes weights."""
+    return np.array(list(itertools.product((-1, 0, 1), repeat=ndim)))
+
+
+def bytes_needed(shape: Sequence[int], channels: int) -> int:
+    """Return the most that a `GridCut` can take."""
+    forward, cubes = 3 ** len(shape) // 2, max(1, 3 ** (len(shape) - 3))
+    return math.prod(n + 1 for n in shape) * (4 * channels + 2 * forward + 8 * cubes + 23)
+
+
+class GridCut:
+    """A 2-D to 4-D grid whose link from p to q costs `weight exp(-|v_p - v_q|² / 2σ²)`.
+
+    Fill `values`, call `set_links`, then `set_terminals` and `solve` in any order, any number of times.
+    Costs are rounded to multiples of 1 / `UNIT`. A node with a NaN value has no links.
+    """
+
+    def __init__(self, shape: Sequence[int], channels: int = 1) -> None:
+        self._whole = boxes.whole(shape)
+        # One cell of padding serves both the end of a row and the start of the next.
+        self._padded = tuple(n + 1 for n in shape)
+        self._strides = np.array([math.prod(self._padded[i + 1 :]) for i in range(len(shape))])
+        self._lead = int(self._strides.sum()) + 4
+        size = math.prod(self._padded) + 2 * self._lead
+        advice = "Segment inside a box, choose the guided method, or crop or downsample the image."
+        what = f"A graph of {' x '.join(map(str, shape))} voxels"
+        if size > MAX_NODES:
+            raise ValueError(f"{what} is above the limit of 2 billion. {advice}")
+        require_memory(bytes_needed(shape, channels), what, advice)
+
+        cubes = (-int(self._strides[0]), 0, int(self._strides[0])) if len(shape) == 4 else (0,)
+        values = np.full((channels, size), np.nan, np.float32)
+        self.values = [self._view(channel) for channel in values]
+        self._terminals = np.zeros(size, np.int32)
+        self._net = Network(
+            values=values.ravel(),
+            excess=np.zeros(size, np.int32),
+            flow=np.zeros(size * (3 ** len(shape) // 2), np.int16),
+            open=np.zeros(size * len(cubes) * 2, np.uint32),
+            height=np.zeros(size, np.int16),
+            inside=np.zeros(size, np.uint8),
+            offsets=self._in_cubes(directions(len(shape)) @ self._strides),
+            weights=np.zeros(0, np.float32),
+            cutoffs=np.zeros(0, np.float32),
+            cubes=cubes,
+            channels=tuple(range(0, channels * size, size)),
+            row=int(self._strides[-2]),
+            plane=int(self._strides[-3]) if len(shape) > 2 else 0,
+            forward=3 ** len(shape) // 2,
+            gain=np.float32(0),
+            clamp=(np.float32(0), np.float32(0)),
+        )
+        self.inside = self._view(self._net.inside).view(bool)
+        self.hard = (3 ** len(shape) - 1) * UNIT + 1  # the paper's K: more than all of a node's links
+        self._has_flow = False
+        self._unsolved: Box | None = self._whole
+        self._changed: Box | None = None
+
+    def set_links(self, weights: np.ndarray, sigma: float, polarity: int, monitor: Monitor) -> None:
+        """Set all links, keeping what fits of the flow. After `Cancelled`, call this again.
+
+        `weights` are in [0, 1], one for each of `directions`. With `polarity` 1, a link out of the object
+        is cheap only where the value falls; with -1, where it rises.
+        """
+        weights = self._in_cubes(weights * UNIT).astype(np.float32)
+        weights[len(weights) // 2] = 0
+        self._net = net = self._net._replace(
+            weights=weights,
+            cutoffs=(STEPS * np.log(np.maximum(weights / 0.51, 1))).astype(np.float32),
+            gain=np.float32(min(math.sqrt(STEPS / 2) / sigma, 1e38)),
+            clamp=(np.float32(0 if polarity > 0 else -np.inf), np.float32(0 if polarity < 0 else np.inf)),
+        )
+        self._unsolved = self._whole
+        stop = len(net.excess) - self._lead
+        step = max(2 * _PARALLEL_NODES, self._lead)
+        spans = [(start, min(start + step, stop)) for start in range(self._lead, stop, step)]
+
+        def link(span: tuple[int, int]) -> None:
+            monitor.check()
+            network.link(net, *span, network.link_scratch())
+
+        def refit(span: tuple[int, int]) -> None:
+            monitor.check()
+            network.refit_flow(net, *span)
+
+        in_threads(link, spans)
+        if self._has_flow:
+            for apart in (spans[::2], spans[1::2]):  # a span writes into the next one
+                in_threads(refit, apart)
+
+    def set_terminals(self, box: Box, costs: np.ndarray, held: np.ndarray) -> None:
+        """Set what each node of a box gains by being inside. Where `held` is not 0, its sign decides."""
+        rows, width = self._rows(box)
+        costs, held = np.ascontiguousarray(costs, np.float32), np.ascontiguousarray(held, np.int8)
+        if _retarget(self._terminals, self._net.excess, rows, width, costs.ravel(), held.ravel(), self.hard):
+            self._unsolved = boxes.union(self._unsolved, box)
+
+    def solve(self, monitor: Monitor) -> Box | None:
+        """Bring `inside` up to date, and return a box around what changed since the last solve."""
+        margin = _MARGIN
+        while self._unsolved:
+            self._has_flow = True
+            self._unsolved = box = self._grown(self._unsolved, margin)
+            self._changed = boxes.union(self._changed, box)
+            try:
+                pushrelabel.drain(self._net, *self._rows(box), monitor)
+            except pushrelabel.HeightOverflow:  # only mazes get here, and narrow heights are faster
+                self._net = self._net._replace(height=self._net.height.astype(np.int32))
+                continue
+            leak = self._mark_inside(box, monitor)
+            self._unsolved = leak and boxes.union(box, leak)
+            margin *= 3
+        changed, self._changed = self._changed, None
+        return changed
+
+    def total_flow(self) -> float:
+        """Return the flow from source to sink, which equals the cost of the cut."""
+        gained, kept = (np.maximum(a, 0).sum(dtype=np.int64) for a in (self._terminals, self._net.excess))
+        return float(gained - kept) / UNIT
+
+    def _mark_inside(self, box: Box, monitor: Monitor) -> Box | None:
+        """Update `inside` after draining a box, and return a box around the deficits that it reaches."""
+        monitor.check()
+        net, outer = self._net, self._grown(box, 1)
+        doubted, reached = (np.empty(len(net.excess), np.int32) for _ in range(2))
+        reach.restart(net, *self._rows(box))
+        doubted = doubted[: reach.withdraw(net, self._rim(box, outer), doubted)]
+        reached = reached[: reach.spread(net, *self._rows(outer), doubted, reached, monitor.flag)]
+        if outer != box:
+            self._changed = boxes.union(self._changed, self._around(doubted), self._around(reached))
+        if monitor.flag[0]:
+            self._unsolved = self._changed  # the flood is unfinished there
+            monitor.check()
+        return self._around(reached[net.excess[reached] < 0]) if outer != box else None
+
+    def _grown(self, box: Box, margin: int) -> Box:
+        return boxes.grown(box, [margin] * len(box), self._whole)
+
+    def _view(self, flat: np.ndarray) -> np.ndarray:
+        return flat[self._lead : -self._lead].reshape(self._padded)[self._whole]
+
+    def _nodes(self, box: Box) -> np.ndarray:
+        nodes = np.array([self._lead])
+        for side, stride in zip(box, self._strides.tolist(), strict=False):
+            nodes = np.add.outer(nodes, np.arange(side.start * stride, side.stop * stride, stride))
+        return nodes.ravel()
+
+    def _rows(self, box: Box) -> tuple[np.ndarray, int]:
+        return self._nodes(box[:-1]) + box[-1].start, box[-1].stop - box[-1].start
+
+    def _rim(self, box: Box, outer: Box) -> np.ndarray:
+        faces = [
+            self._nodes((*box[:axis], side, *outer[axis + 1 :]))
+            for axis, (inner, wide) in enumerate(zip(box, outer, strict=True))
+            for side in (slice(wide.start, inner.start), slice(inner.stop, wide.stop))
+        ]
+        return np.concatenate(faces)
+
+    def _around(self, nodes: np.ndarray) -> Box | None:
+        return boxes.around(np.unravel_index(nodes - self._lead, self._padded)) if nodes.size else None
+
+    @staticmethod
+    def _in_cubes(per_direction: np.ndarray) -> np.ndarray:
+        """Make a 2-D neighbourhood the middle plane of a cube."""
+        return np.pad(per_direction, 9) if len(per_direction) < CUBE else per_direction
+
+
+@bare_kernel
+def _retarget(
+    terminals: np.ndarray,
+    excess: np.ndarray,
+    rows: np.ndarray,
+    width: int,
+    costs: np.ndarray,
+    held: np.ndarray,
+    hard: int,
+) -> bool:
+    """Change terminal capacities under a standing flow: the difference becomes excess."""
+    changed, limit = np.int32(0), np.float32(hard)
+    for r, row in enumerate(rows):
+        for i in range(width):
+            node, given = at(row + i), at(r * width + i)
+            cost = min(max(costs[given] * np.float32(UNIT), -limit), limit)
+            cost = limit if held[given] > 0 else -limit if held[given] < 0 else cost
+            step = np.int32(np.int32(np.rint(cost)) - terminals[node])
+            terminals[node] += step
+            excess[node] += step
+            changed |= step
+    return changed != 0
