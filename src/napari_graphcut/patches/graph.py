@@ -1,0 +1,233 @@
+"""Steps 3 and 4 of Patch-Cuts: the graph of the patches in one structure's region, and its cut."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+from scipy import sparse
+
+from .. import boxes
+from ..boxes import Box
+from ..compiled import bare_kernel
+from ..graph import BACKGROUND, FORBIDDEN, FORCED, FREE, OBJECT
+from ..mincut.sparse import SparseCut
+from ..monitor import Monitor
+from ..params import Params
+from .extraction import Patches
+from .terms import WEIGHTS, link_costs
+
+UNIT = 2**16  # costs are rounded to multiples of its inverse, so that warm updates cannot drift
+_LARGEST = 2.0**46  # of a voxel's rounded preference; a patch's sum then fits 64 bits
+
+
+class _Split(NamedTuple):
+    """A patch with both kinds of seed, as two held parts. Its own node stands for the background part."""
+
+    box: Box
+    inside: np.ndarray  # the object part, within the box
+    links: np.ndarray  # the patch's links
+    others: np.ndarray  # their far ends
+    pulls: np.ndarray  # 2 where that end touches only the object part, 1 where both, else 0
+
+
+class PatchGraph:
+    """The `Graph` whose nodes are the patches that reach into a window of `patches.labels`."""
+
+    def __init__(self, patches: Patches, window: Box, params: Params) -> None:
+        labels = patches.labels[window]
+        self._whole, self._spacing = boxes.whole(labels.shape), patches.spacing
+        sizes = np.zeros(patches.count, np.int32)
+        for slab in boxes.slabs(self._whole, 2**22):
+            sizes += np.bincount(labels[slab].ravel(), minlength=patches.count)
+        present = sizes > 0
+        count, numbers = int(present.sum()), present.cumsum(dtype=np.int32) - 1
+        self._nodes = numbers[labels]
+        self._starts, self._stops = (
+            np.clip(corner[present] - boxes.origin_of(window), 0, labels.shape).astype(np.int32)
+            for corner in (patches.descriptors.starts, patches.descriptors.stops)
+        )
+        links = np.flatnonzero(present[patches.pairs[:, 0]] & present[patches.pairs[:, 1]])
+        self._pairs, self._terms = numbers[patches.pairs[links]], patches.terms[:, links]
+        self._in_space = int(np.searchsorted(links, len(patches.pairs) - patches.across_frames))
+        self._ends: tuple[np.ndarray, np.ndarray] | None = None
+        self._cut = SparseCut(count, self._pairs)
+
+        self._preference = np.zeros(labels.shape, np.float32)
+        self._held = np.zeros(labels.shape, np.int8)
+        self._sums = np.zeros(count, np.int64)  # of the preference of the voxels that follow their patch
+        self._tally = np.zeros((count, 5), np.int32)  # voxels, indexed by what holds them
+        self._tally[:, FREE] = sizes[present]
+        self._stale = np.ones(count, bool)  # nodes whose gain the solver has yet to learn
+        self._reheld = np.zeros(count, bool)  # nodes in which a voxel is held otherwise than before
+        self._splits: dict[int, _Split] = {}
+        self._pulled = np.zeros(count, np.int64)  # what a node gains from its links to split patches
+        self._unpainted: Box | None = self._whole
+        self._inside = np.zeros(labels.shape, bool)
+        self._params: Params | None = None
+        self.set_params(params)
+
+    @property
+    def inside(self) -> np.ndarray:
+        return self._inside
+
+    def set_params(self, params: Params) -> None:
+        """Take the four weights and the link between frames."""
+        if self._params and self._params.same(params, *WEIGHTS, "time_link"):
+            return
+        self._params = params
+        costs = link_costs(self._terms, params)
+        costs[self._in_space :] *= 1 if params.time_link is None else params.time_link
+        self._capacities = np.rint(costs * UNIT).astype(np.int32)
+        self._cut.set_links(self._capacities)
+        count = len(self._sums)
+        strength = sum(np.bincount(end, self._capacities, count) for end in self._pairs.T)
+        self._hard = np.asarray(strength, np.int64) + 1  # outweighs all of a node's links
+        self._pulled[:] = 0
+        for split in self._splits.values():
+            self._pull(split, 1)
+        self._stale[:] = True
+
+    def update(self, box: Box, preference: np.ndarray, held: np.ndarray) -> None:
+        for slab in boxes.slabs(box):
+            part = boxes.relative(slab, box)
+            _retally(
+                self._nodes[slab].ravel(),
+                self._preference[slab].ravel(),
+                self._held[slab].ravel(),
+                np.array(preference[part], np.float32).ravel(),
+                np.array(held[part], np.int8).ravel(),
+                self._sums,
+                self._tally,
+                self._stale,
+                self._reheld,
+            )
+        self._preference[box], self._held[box] = preference, held
+
+    def solve(self, monitor: Monitor) -> Box | None:
+        reheld = np.flatnonzero(self._reheld)
+        self._unpainted = boxes.union(self._unpainted, self._around(reheld))
+        self._resplit(reheld, monitor)
+        self._reheld[reheld] = False
+        stale = np.flatnonzero(self._stale)
+        self._cut.set_gains(stale, self._gains(stale))
+        self._stale[stale] = False
+        flipped = self._cut.solve(monitor)
+        changed, self._unpainted = boxes.union(self._unpainted, self._around(flipped)), None
+        if changed:
+            self._paint(changed)
+        return changed
+
+    def energy_parts(self) -> tuple[float, float]:
+        """Return the region and boundary terms of the last cut.
+
+        The region term counts from the cheaper label of each patch, and leaves out the held ones.
+        """
+        nodes, inside = np.arange(len(self._sums)), self._cut.inside
+        means = self._means(nodes)
+        region = np.abs(means[(self._sides(nodes) == 0) & (inside != (means > 0))]).sum()
+        parted = inside[self._pairs[:, 0]] != inside[self._pairs[:, 1]]
+        boundary = self._capacities[parted].sum(dtype=np.int64)
+        for split in self._splits.values():
+            # Inside, a neighbour is freed by touching only the object part; outside, bound by touching it.
+            more = np.where(inside[split.others], -1 * (split.pulls == 2), split.pulls > 0)
+            boundary += (more * self._capacities[split.links]).sum()
+        return float(region) / UNIT, float(boundary) / UNIT
+
+    def _means(self, nodes: np.ndarray) -> np.ndarray:
+        voxels = self._tally[nodes][:, [BACKGROUND, FREE, OBJECT]].sum(axis=1)
+        return np.rint(self._sums[nodes] / np.maximum(voxels, 1)).astype(np.int64)
+
+    def _sides(self, nodes: np.ndarray) -> np.ndarray:
+        """Return 1 for nodes held inside, -1 for those held outside, and 0 for the free."""
+        tally = self._tally[nodes].T
+        cases = [tally[BACKGROUND] > 0, tally[OBJECT] > 0, tally[FREE] > 0, tally[FORCED] > tally[FORBIDDEN]]
+        return np.select(cases, [-1, 1, 0, 1], -1)
+
+    def _gains(self, nodes: np.ndarray) -> np.ndarray:
+        sides, hard = self._sides(nodes), self._hard[nodes]
+        return np.where(sides, sides * hard, np.clip(self._means(nodes) + self._pulled[nodes], -hard, hard))
+
+    def _resplit(self, nodes: np.ndarray, monitor: Monitor) -> None:
+        for node in self._splits.keys() & nodes.tolist() if self._splits else ():
+            self._pull(self._splits.pop(node), -1)
+        for node in nodes[self._tally[nodes][:, [BACKGROUND, OBJECT]].all(axis=1)].tolist():
+            monitor.check()
+            self._splits[node] = split = self._split(node)
+            self._pull(split, 1)
+
+    def _split(self, node: int) -> _Split:
+        """Give each voxel of a patch to the kind of its nearest seed in that patch."""
+        own = boxes.between(self._starts[node], self._stops[node])
+        box = boxes.grown(own, [1] * len(own), self._whole)
+        nodes, held = self._nodes[box], self._held[box]
+        patch = nodes == node
+        to_object, to_background = (
+            ndi.distance_transform_edt(~(patch & (held == kind)), self._spacing)
+            for kind in (OBJECT, BACKGROUND)
+        )
+        inside = patch & (to_object < to_background)
+        links, others = self._links_of(node)
+        by_object, by_background = (
+            np.isin(others, nodes[ndi.binary_dilation(part)]) for part in (inside, patch & ~inside)
+        )
+        return _Split(box, inside, links, others, by_object * (2 - by_background))
+
+    def _links_of(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+        ends = self._pairs.ravel()
+        if self._ends is None:
+            self._ends = _by_node(ends, len(self._sums))
+        firsts, order = self._ends
+        own = order[firsts[node] : firsts[node + 1]]
+        return own // 2, ends[own ^ 1]
+
+    def _pull(self, split: _Split, sign: int) -> None:
+        """A link to a held part is a terminal cost, so splitting leaves the solver's links as they are."""
+        self._pulled[split.others] += sign * split.pulls * self._capacities[split.links]
+        self._stale[split.others] = True
+
+    def _around(self, nodes: np.ndarray) -> Box | None:
+        if not nodes.size:
+            return None
+        return boxes.between(self._starts[nodes].min(axis=0), self._stops[nodes].max(axis=0))
+
+    def _paint(self, box: Box) -> None:
+        for slab in boxes.slabs(box):
+            self._inside[slab] = self._cut.inside.take(self._nodes[slab])
+        for split in self._splits.values():
+            if part := boxes.overlap(split.box, box):
+                self._inside[part] |= split.inside[boxes.relative(part, split.box)]
+        held = self._held[box]
+        np.copyto(self._inside[box], held > 0, where=held != FREE)
+
+
+def _by_node(ends: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each node starts in a list of positions in `ends`, and that list."""
+    listed = sparse.csr_array((np.ones(len(ends), bool), (ends, np.arange(len(ends)))), (count, len(ends)))
+    return listed.indptr, listed.indices
+
+
+@bare_kernel
+def _retally(
+    nodes: np.ndarray,
+    old_preference: np.ndarray,
+    old_held: np.ndarray,
+    preference: np.ndarray,
+    held: np.ndarray,
+    sums: np.ndarray,
+    tally: np.ndarray,
+    stale: np.ndarray,
+    reheld: np.ndarray,
+) -> None:
+    """Take voxels' old values out of their patches' totals, and put the new ones in."""
+    for i in range(len(nodes)):
+        if preference[i] == old_preference[i] and held[i] == old_held[i]:
+            continue
+        node = nodes[i]
+        stale[node] = True
+        reheld[node] |= held[i] != old_held[i]
+        for sign, value, kind in ((-1, old_preference[i], old_held[i]), (1, preference[i], held[i])):
+            tally[node, kind] += sign
+            if BACKGROUND <= kind <= OBJECT:
+                sums[node] += sign * np.int64(np.rint(min(max(value * UNIT, -_LARGEST), _LARGEST)))

@@ -1,0 +1,94 @@
+"""The paper's energy terms, from descriptors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..boxes import Index
+from ..compiled import in_threads
+from ..monitor import Monitor
+from .descriptors import Descriptors
+
+if TYPE_CHECKING:
+    from ..params import Params
+    from .extraction import Patches
+
+WEIGHTS = ("w_intensity", "w_texture", "w_shape", "w_distance")
+_EVEN_SHARE = 0.02  # of a smoothed histogram, spread over all bins
+_CHUNK = 2**16
+
+
+def kullback_leibler(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Return the divergence in bits along the last axis, of distributions without zeros."""
+    return np.einsum("...i,...i", p, np.log2(p / q))
+
+
+def jensen_shannon(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    middle = (p + q) / 2
+    return np.maximum(kullback_leibler(p, middle) + kullback_leibler(q, middle), 0) / 2
+
+
+def smoothed(histograms: np.ndarray) -> np.ndarray:
+    return (1 - _EVEN_SHARE) * histograms + _EVEN_SHARE / histograms.shape[-1]
+
+
+def as_distributions(features: np.ndarray) -> np.ndarray:
+    """Divide each non-negative feature by its mean over the patches, then each patch's by their sum."""
+    means = features.mean(axis=0, dtype=float).astype(np.float32)
+    scaled = features / np.where(means > 0, means, 1) + 1e-3
+    return scaled / scaled.sum(axis=1, keepdims=True)
+
+
+def pair_terms(found: Descriptors, pairs: np.ndarray, spacing: np.ndarray, monitor: Monitor) -> np.ndarray:
+    """Return rows of U_I, U_T, U_S and U_D, each in [0, 1], with a column for each pair."""
+    histograms = smoothed(found.histograms)
+    texture = found.texture.copy()
+    texture[..., 0] = np.maximum(texture[..., 0] + 1, 0)  # a correlation starts at -1
+    texture, shape = as_distributions(texture.reshape(len(texture), -1)), as_distributions(found.shape)
+    centroids = found.centroids * spacing.astype(np.float32)
+    terms = np.empty((4, len(pairs)), np.float32)
+
+    def compare(start: int) -> None:
+        monitor.check()
+        chunk, out = pairs[start : start + _CHUNK].T, terms[:, start : start + _CHUNK]
+        p, q = histograms.take(chunk, axis=0)
+        out[0] = sum(_bell(kullback_leibler(*order).mean(axis=1)) for order in ((p, q), (q, p))) / 2
+        out[1] = jensen_shannon(*texture.take(chunk, axis=0))
+        out[2] = jensen_shannon(*shape.take(chunk, axis=0))
+        out[3] = np.linalg.norm(np.subtract(*centroids.take(chunk, axis=0)), axis=1)
+
+    in_threads(compare, range(0, len(pairs), _CHUNK))
+    for row in terms[1:]:
+        differing = row[row > 1e-6]
+        row[:] = _bell(row / (np.median(differing) if differing.size else 1))
+    terms[3] = 1 - terms[3]
+    return terms
+
+
+def _bell(x: np.ndarray) -> np.ndarray:
+    return np.exp(-(x**2) / 2)
+
+
+def link_costs(terms: np.ndarray, params: Params) -> np.ndarray:
+    """Return Eq. 3 for each pair: what it costs to part them, from 0 to 3."""
+    intensity, texture, shape, distance = (
+        getattr(params, name) * term for name, term in zip(WEIGHTS, terms, strict=True)
+    )
+    return (intensity + texture + shape) * (1 - distance)
+
+
+def patch_preference(patches: Patches, object_index: Index, background_index: Index) -> np.ndarray:
+    """Return Eq. 2 as R_background - R_object for each patch, given the voxels of each kind of seed.
+
+    R is the mean over the patch's voxels of -ln p, where p pools the histograms of the seeded patches.
+    """
+    histograms = patches.descriptors.histograms
+
+    def log_likelihood(index: Index) -> np.ndarray:
+        seeded, seeds = np.unique(patches.labels[index], return_counts=True)
+        return np.log(smoothed(np.tensordot(seeds / seeds.sum(), histograms[seeded], 1)))
+
+    ratio = log_likelihood(object_index) - log_likelihood(background_index)
+    return np.einsum("pcb,cb->p", histograms, ratio.astype(np.float32))
