@@ -146,7 +146,7 @@ def _count_greys(
     for patch in range(len(ends) - 1):
         low, high = TONES, 0
         for i in range(ends[patch], ends[patch + 1]):
-            grey = np.int64(greys[voxels[i]])
+            grey = greys[voxels[i]]
             histograms[patch, grey * histograms.shape[1] // GREYS] += 1
             low, high = min(low, grey * TONES // GREYS), max(high, grey * TONES // GREYS)
         pairs = 0

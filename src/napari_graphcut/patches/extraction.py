@@ -22,9 +22,10 @@ from .terms import pair_terms
 R = TypeVar("R")
 
 # For images and for volumes; chosen on CT and MR, between following small structures and having few patches.
-SMOOTHING = {2: 1.0, 3: 0.7}  # σ, in the finest voxel side
-CELL_VOXELS = {2: 256, 3: 216}  # a region of one level ends at the walls of its cell
-LEAST_VOXELS = {2: 8, 3: 8}
+SMOOTHING = {2: 1.0, 3: 0.5}  # σ, in the finest voxel side
+CELLS = {2: 500, 3: 150_000}  # in a frame; a region of one level ends at the walls of its cell
+CELL_VOXELS = {2: (36, 256), 3: (20, 216)}  # the least and most, which overrule that count
+_LEAST_SHARE = 1 / 16  # of a cell, in the smallest patch; never under the paper's three voxels
 _SLAB_VOXELS = 2**20
 _BYTES_PER_VOXEL = 40
 
@@ -99,7 +100,8 @@ def extract_patches(
     size = (shape[0] if timed else 1, *[1] * lacking, *(shape[axis] for axis in axes))
     values = values.reshape(len(values), *size)
 
-    cells = regions.cell_indices(size[1:], step, CELL_VOXELS[ndim])
+    cell_voxels = float(np.clip(math.prod(size[1:]) / CELLS[ndim], *CELL_VOXELS[ndim]))
+    cells, least = regions.cell_indices(size[1:], step, cell_voxels), max(3, int(cell_voxels * _LEAST_SHARE))
     slabs = _slabs(size, cells, 4 - ndim)
     greys, smoothed, counts = _grey_images(values, step, ndim, slabs, levels, monitor)
     labels = np.empty(size, np.int32)
@@ -107,7 +109,7 @@ def extract_patches(
     def extract(slab: Box) -> tuple[Descriptors, np.ndarray]:
         part = (slice(None), slab[0].start, *slab[1:])
         within = [cell[side] for cell, side in zip(cells, slab[1:], strict=True)]
-        found = regions.partition(smoothed[part], counts, within, step, LEAST_VOXELS[ndim], monitor)
+        found = regions.partition(smoothed[part], counts, within, step, least, monitor)
         labels[slab] = found
         monitor.check()
         described = describe(found, greys[part], step, ndim, bins)

@@ -130,8 +130,9 @@ class PatchGraph:
         parted = inside[self._pairs[:, 0]] != inside[self._pairs[:, 1]]
         boundary = self._capacities[parted].sum(dtype=np.int64)
         for split in self._splits.values():
-            # Inside, a neighbour is freed by touching only the object part; outside, bound by touching it.
-            more = np.where(inside[split.others], -1 * (split.pulls == 2), split.pulls > 0)
+            # So far it counted as background. Its object part frees neighbours inside, and binds the rest.
+            outside = self._nodes[split.box][ndi.binary_dilation(split.inside) & ~self._inside[split.box]]
+            more = np.where(inside[split.others], -1 * (split.pulls == 2), np.isin(split.others, outside))
             boundary += (more * self._capacities[split.links]).sum()
         return float(region) / UNIT, float(boundary) / UNIT
 

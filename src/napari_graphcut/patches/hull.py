@@ -2,7 +2,7 @@
 
 As in scikit-image, the hull goes round the centres of the voxels' faces. It is found as the meet of
 the patch's tightest slabs along whole-numbered normals. In 2-D every normal that an edge can have is
-tried, so the count is exact. In 3-D the 145 simplest are, so it can be slightly too high.
+tried, so the count is exact. In 3-D 397 simple ones are, so it can be slightly too high.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compiled import bare_kernel
 
-_LARGEST_3D = 3  # component of a normal
+_LARGEST_3D = 5  # component of a normal
 _FAR = 2.0**20
 
 
@@ -36,6 +36,8 @@ def _normals(ndim: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
     grid = np.stack(np.meshgrid(span if ndim == 3 else [0], span, span[largest:]), axis=-1).reshape(-1, 3)
     upper = grid @ (2 * largest + 1) ** np.arange(3) > 0  # one of each opposite pair
     grid = grid[upper & (np.gcd.reduce(grid, axis=1) == 1)]
+    if ndim == 3:  # even ones were measured to exclude next to nothing more
+        grid = grid[np.abs(grid).max(axis=1) % 2 == 1]
     grid = grid[np.abs(grid).max(axis=1).argsort(kind="stable")]
     orders = np.abs(grid).max(axis=1)
     # Half a voxel reaches the faces; the further quarter only keeps rounding from deciding ties.

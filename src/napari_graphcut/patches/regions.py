@@ -68,16 +68,14 @@ def close(codes: np.ndarray, spacing: np.ndarray) -> np.ndarray:
 def _close(codes: np.ndarray, closed: np.ndarray, cross: np.ndarray, block: np.ndarray) -> None:
     margin = 2 * cross[-1]
     for voxel in range(margin, len(codes) - margin):
-        tried = own = codes[voxel]
-        if _count(codes, voxel, cross, own) >= len(cross) - 1:
+        if _count(codes, voxel, cross, codes[voxel]) >= len(cross) - 1:
             continue  # a closing holds a voxel from two sides at least
         for step in cross:
             code = codes[voxel + step]
-            if code == own or code == tried:
-                continue
-            tried = code
-            if _in_closing(codes, voxel, cross, code) and (
-                _count(codes, voxel, block, code) > _count(codes, voxel, block, closed[voxel])
+            if (
+                code != closed[voxel]
+                and _in_closing(codes, voxel, cross, code)
+                and _count(codes, voxel, block, code) > _count(codes, voxel, block, closed[voxel])
             ):
                 closed[voxel] = code
 
