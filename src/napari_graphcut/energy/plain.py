@@ -1,0 +1,67 @@
+"""The region terms that cover the whole image: the paper's histograms, a saved model, or given costs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import boxes
+from ..boxes import Box
+from .boundary import estimate_sigma
+from .image import Image
+from .model import IntensityModel
+from .term import Mark, Term, seeds_of
+
+_SAMPLES = 50_000  # of each kind; more would not change a histogram
+_SUREST = 1e-4  # a probability is kept this far from 0 and 1, so that seeds and edges still count
+
+
+class HistogramTerm(Term):
+    """R_p = -ln Pr(I_p | class), from the seeds unless a model is given."""
+
+    model: IntensityModel
+
+    def __init__(self, image: Image, limit: Box, taught: tuple[Mark, ...], model: IntensityModel | None = None):
+        super().__init__(image, limit)
+        objects, background = (seeds_of(taught, image.shape, kind).index(_SAMPLES) for kind in (True, False))
+        if not objects[0].size:
+            objects = tuple(axis.ravel() for axis in np.mgrid[_thinned(limit)])
+        self.model = model or IntensityModel.fit(image.at(objects), image.at(background), image.origin)
+        contrast = float(np.linalg.norm(self.model.high - self.model.low)) / 4
+        self.sigma = estimate_sigma(image, objects, contrast)
+
+    def preference(self, box: Box, values: np.ndarray) -> np.ndarray:
+        return self.model.preference(values, self.image.origin)
+
+
+class GivenTerm(HistogramTerm):
+    """R_p as the user gives it."""
+
+    def __init__(self, image: Image, limit: Box, taught: tuple[Mark, ...], costs: tuple[Any, Any]):
+        super().__init__(image, limit, taught)
+        self._costs = costs
+
+    def preference(self, box: Box, values: np.ndarray) -> np.ndarray:
+        of_object, of_background = (np.asarray(costs[box]) for costs in self._costs)
+        with np.errstate(invalid="ignore", over="ignore"):
+            wide = np.result_type(of_object, of_background, np.float32)
+            preference = np.subtract(of_background, of_object, dtype=wide).astype(np.float32, copy=False)
+        if np.isnan(preference.min()):
+            if (np.isnan(preference) & ~np.isnan(values).any(axis=0)).any():
+                raise ValueError("The region costs hold NaN, or are infinite for both labels at one voxel.")
+            preference[np.isnan(preference)] = 0
+        return preference
+
+
+def from_probability(probability: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Turn the probability of object at each voxel, say from a network, into a value for `region`."""
+    chance = np.nan_to_num(np.asarray(probability, np.float32), nan=0.5)
+    if chance.min() < -1e-3 or chance.max() > 1 + 1e-3:
+        raise ValueError(f"A probability lies from 0 to 1; these run from {chance.min():g} to {chance.max():g}.")
+    np.clip(chance, _SUREST, 1 - _SUREST, out=chance)
+    return -np.log(chance), -np.log1p(-chance)
+
+
+def _thinned(box: Box) -> Box:
+    return tuple(slice(side.start, side.stop, 1 + n // 16) for side, n in zip(box, boxes.shape_of(box), strict=True))
