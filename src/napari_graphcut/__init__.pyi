@@ -2,3 +2,9 @@ from .monitor import Cancelled as Cancelled
 from .monitor import Monitor as Monitor
 from .params import Params as Params
 from .structures import Structure as Structure
+from .blocks import Blocks as Blocks
+from .energy.model import IntensityModel as IntensityModel
+from .energy.plain import from_probability as from_probability
+from .explanation import Explanation as Explanation
+from .segmenter import Segmenter as Segmenter
+from .segmenter import segment as segment

@@ -49,15 +49,20 @@ def bounds(mask: np.ndarray) -> Box | None:
 
 
 def union(*boxes: Box | None) -> Box | None:
-    sides = list(zip(*filter(None, boxes), strict=True))
-    return tuple(slice(min(s.start for s in side), max(s.stop for s in side)) for side in sides) or None
+    joined = None
+    for box in filter(None, boxes):
+        sides = zip(joined, box, strict=True) if joined else ()
+        joined = tuple([slice(min(s.start, t.start), max(s.stop, t.stop)) for s, t in sides]) or box
+    return joined
 
 
 def overlap(a: Box | None, b: Box | None) -> Box | None:
     if a is None or b is None:
         return None
-    box = tuple(slice(max(s.start, t.start), min(s.stop, t.stop)) for s, t in zip(a, b, strict=True))
-    return box if all(side.start < side.stop for side in box) else None
+    for s, t in zip(a, b, strict=True):
+        if s.start >= t.stop or t.start >= s.stop:
+            return None
+    return tuple([slice(max(s.start, t.start), min(s.stop, t.stop)) for s, t in zip(a, b, strict=True)])
 
 
 def contains(outer: Box, inner: Box) -> bool:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from .boxes import Box
 from .monitor import Monitor
+
+if TYPE_CHECKING:
+    from .energy.term import Term
+    from .params import Params
 
 # What holds a voxel. Seeds are the user's word; FORCED and FORBIDDEN come from masks, locks and parents,
 # so they bind that voxel alone, and say nothing of the patch around it.
@@ -16,6 +20,12 @@ FORBIDDEN, BACKGROUND, FREE, OBJECT, FORCED = -2, -1, 0, 1, 2
 
 class Graph(Protocol):
     """The graph of one structure's region. Boxes are relative to that region."""
+
+    def configure(self, params: Params, term: Term, monitor: Monitor) -> None:
+        """Make the links follow the parameters and the term; this is called before every solve."""
+
+    def values(self, box: Box) -> np.ndarray:
+        """Return `Term.values` in a box, after `configure`. Do not write to it."""
 
     def update(self, box: Box, preference: np.ndarray, held: np.ndarray) -> None:
         """Replace the terminal costs in a box; the whole region is given before the first solve.
@@ -33,3 +43,10 @@ class Graph(Protocol):
     @property
     def inside(self) -> np.ndarray:
         """The last solve's object, as a bool array of the region's shape, valid until the next solve."""
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it takes."""
+
+    def energy_parts(self) -> tuple[float, float]:
+        """Return the last cut's region term, counted from each node's cheaper label, and its boundary term."""

@@ -27,6 +27,7 @@ class Stroke:
     painted: Voxels  # less what was erased
     seeds: Voxels  # less what later strokes cover
     automatic: bool  # if so it lies under all strokes by hand
+    teaches: bool  # if not, it only holds its voxels
 
     @property
     def layer(self) -> Layer:
@@ -76,6 +77,7 @@ class Paint:
     voxels: Voxels
     label: int
     automatic: bool = False
+    teaches: bool = True
 
     def apply(self, state: State) -> State:
         voxels, strokes = self.voxels, state.strokes
@@ -85,7 +87,7 @@ class Paint:
                 voxels -= stroke.seeds
         if voxels:
             place = sum(s.automatic for s in strokes) if self.automatic else len(strokes)
-            new = Stroke(state.painted, self.label, voxels, voxels, self.automatic)
+            new = Stroke(state.painted, self.label, voxels, voxels, self.automatic, self.teaches)
             strokes = (*strokes[:place], new, *strokes[place:])
             strokes = _restacked(strokes, voxels) if near else strokes
         structures = state.structures
@@ -173,7 +175,7 @@ class Lock:
 
 @dataclass(frozen=True)
 class Import:
-    """Starts a structure from an existing mask, without its children."""
+    """Starts a structure from an existing mask, which includes its children."""
 
     label: int
     voxels: Voxels

@@ -126,6 +126,10 @@ class Params:
         for name in SPECS:
             object.__setattr__(self, name, _checked(name, getattr(self, name)))
 
+    @property
+    def is_guided(self) -> bool:
+        return isinstance(self.region, str) and self.region == "guided"
+
     def replace(self, **changes: Any) -> Params:
         """Return these parameters with some changed. Arrays are not copied: leave them unchanged."""
         if unknown := changes.keys() - SPECS.keys():
@@ -134,7 +138,7 @@ class Params:
 
     def same(self, other: Params, *names: str) -> bool:
         """Return whether the named parameters agree; arrays and models by identity."""
-        return all(_same(getattr(self, name), getattr(other, name)) for name in names or SPECS)
+        return self is other or all(_same(getattr(self, name), getattr(other, name)) for name in names or SPECS)
 
 
 SPECS: dict[str, Spec] = {field.name: field.metadata["spec"] for field in dataclasses.fields(Params)}

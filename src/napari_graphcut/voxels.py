@@ -1,17 +1,18 @@
-"""Immutable sets of voxels, stored as runs along the last axis: a filled organ costs as little as its outline."""
+"""Immutable sets of voxels, stored as runs along the last axis: an organ costs only its outline."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from . import boxes
+from . import boxes, runs
 from .boxes import Box, Index
-from .compiled import bare_kernel, kernel
+from .mincut.grid import directions
+from .runs import BOTH, FIRST, SECOND
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +40,32 @@ class Voxels:
                 raise ValueError(f"The seed mask has shape {np.shape(index)}, but the image has {shape}.")
             return cls.from_mask(shape, np.asarray(index))
         flat = np.ravel_multi_index(_checked_index(shape, index), _padded(shape))
-        return cls(shape, _edges_of_sorted(np.sort(flat, axis=None)))
+        return cls(shape, runs.edges_of_sorted(np.sort(flat, axis=None)))
 
     @classmethod
     def from_mask(cls, shape: tuple[int, ...], mask: np.ndarray, box: Box | None = None) -> Voxels:
         """Take the true voxels of a bool mask that covers a box, by default the whole image."""
-        rows = _row_starts(shape, box or boxes.whole(shape))
-        return cls(shape, _edges_of_mask(np.ascontiguousarray(mask).reshape(len(rows), -1), rows))
+        box = box or boxes.whole(shape)
+        return cls.read(shape, box, lambda slab: mask[boxes.relative(slab, box)])
 
     @classmethod
-    def joined(cls, shape: tuple[int, ...], parts: Iterable[Voxels]) -> Voxels:
-        """Return the union of sets that do not overlap."""
-        edges, times = np.unique(np.concatenate([np.zeros(0, np.int64), *(p.edges for p in parts)]), return_counts=True)
-        return cls(shape, edges[times == 1])
+    def read(cls, shape: tuple[int, ...], box: Box, mask_of: Callable[[Box], np.ndarray]) -> Voxels:
+        """Take the true voxels of a box, whose bool mask is asked for a slab at a time."""
+        parts = []
+        for slab in boxes.slabs(box):
+            mask = np.require(mask_of(slab), bool, "CW").reshape(-1, slab[-1].stop - slab[-1].start)
+            parts.append(runs.edges_of_mask(mask, runs.row_starts(_geometry(shape, slab))))
+        return cls(shape, np.concatenate(parts))
+
+    @classmethod
+    def filled(cls, shape: tuple[int, ...], box: Box) -> Voxels:
+        return cls(shape, np.add.outer(runs.row_starts(_geometry(shape, box)), (0, box[-1].stop - box[-1].start)).ravel())
+
+    @classmethod
+    def union(cls, shape: tuple[int, ...], parts: Sequence[Voxels]) -> Voxels:
+        if len(parts) < 2:
+            return parts[0] if parts else cls.empty(shape)
+        return cls.union(shape, parts[::2]) | cls.union(shape, parts[1::2])
 
     @cached_property
     def count(self) -> int:
@@ -59,29 +73,44 @@ class Voxels:
 
     @cached_property
     def box(self) -> Box | None:
-        if not self:
-            return None
-        *lead, last = boxes.around(np.unravel_index(self.edges, _padded(self.shape)))
-        return (*lead, slice(last.start, last.stop - 1))
+        return boxes.between(*runs.corners(self.edges, np.array(_padded(self.shape))).tolist()) if self else None
 
     def __bool__(self) -> bool:
         return len(self.edges) > 0
 
     def __sub__(self, other: Voxels) -> Voxels:
-        return self._combine(other, lambda a, b: a & ~b) if boxes.overlap(self.box, other.box) else self
+        return self._combine(other, FIRST)
 
     def __and__(self, other: Voxels) -> Voxels:
-        return self._combine(other, np.logical_and) if boxes.overlap(self.box, other.box) else self.empty(self.shape)
+        return self._combine(other, BOTH)
 
     def __or__(self, other: Voxels) -> Voxels:
-        return self._combine(other, np.logical_or) if other else self
+        return self._combine(other, FIRST | SECOND | BOTH)
 
-    def _combine(self, other: Voxels, keep: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Voxels:
+    def __xor__(self, other: Voxels) -> Voxels:
+        return self._combine(other, FIRST | SECOND)
+
+    def _combine(self, other: Voxels, keep: int) -> Voxels:
         """Return `self` itself if nothing changes, so that identity tells whether a set was touched."""
-        edges = np.sort(np.concatenate([self.edges, other.edges]), kind="stable")
-        kept = keep(*(np.searchsorted(part.edges, edges, "right") % 2 == 1 for part in (self, other)))
-        edges = edges[np.diff(kept, prepend=False)]
-        return self if np.array_equal(edges, self.edges) else Voxels(self.shape, edges)
+        edges, same = runs.merge(self.edges, other.edges, keep)
+        return self if same else Voxels(self.shape, edges)
+
+    def replaced(self, box: Box, mask_of: Callable[[Box], np.ndarray]) -> Voxels:
+        """Return these voxels outside a box, with those of a mask inside it."""
+        new = self.read(self.shape, box, mask_of)
+        return self ^ ((self & self.filled(self.shape, box)) ^ new) if self else new
+
+    def parts_touching(self, anchors: Sequence[Voxels]) -> Voxels:
+        """Return the connected parts, by face, edge or corner, in which some run of an anchor starts."""
+        padded = np.array(_padded(self.shape))
+        steps = directions(len(padded) - 1)
+        parts = runs.connect(self.edges, padded, steps[: len(steps) // 2])
+        starts = np.concatenate([np.zeros(0, np.int64), *(anchor.edges for anchor in anchors)])[::2]
+        places = np.searchsorted(self.edges, starts, "right")
+        wanted = np.zeros(len(parts), bool)
+        wanted[parts[places[places % 2 == 1] // 2]] = True
+        kept = wanted[parts]
+        return self if kept.all() else Voxels(self.shape, self.edges[kept.repeat(2)])
 
     def index(self, most: int | None = None) -> Index:
         """Return the voxels as np.nonzero would; at most that many, evenly spread."""
@@ -93,8 +122,7 @@ class Voxels:
     def paint(self, array: np.ndarray, box: Box, value: int) -> None:
         """Set the voxels in a C-contiguous array that covers a box."""
         if boxes.overlap(self.box, box):
-            geometry = np.array([_padded(self.shape), boxes.origin_of(box), boxes.shape_of(box)])
-            _paint(self.edges, geometry, array.reshape(-1), array.dtype.type(value))
+            runs.paint(self.edges, _geometry(self.shape, box), array.reshape(-1), array.dtype.type(value))
 
     def mask(self, box: Box) -> np.ndarray:
         mask = np.zeros(boxes.shape_of(box), np.int8)
@@ -106,8 +134,8 @@ def _padded(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*shape[:-1], shape[-1] + 1)
 
 
-def _row_starts(shape: tuple[int, ...], box: Box) -> np.ndarray:
-    return np.ravel_multi_index((*np.ogrid[box[:-1]], box[-1].start), _padded(shape)).ravel()
+def _geometry(shape: tuple[int, ...], box: Box) -> np.ndarray:
+    return np.array([_padded(shape), boxes.origin_of(box), boxes.shape_of(box)])
 
 
 def _checked_index(shape: tuple[int, ...], index: Any) -> Index:
@@ -127,51 +155,3 @@ def _checked_index(shape: tuple[int, ...], index: Any) -> Index:
             if not 0 <= value < length:
                 raise ValueError(f"Seed index {value} is outside axis {axis}, which runs from 0 to {length - 1}.")
     return tuple(values.astype(np.intp, copy=False) for values in axes)
-
-
-@kernel
-def _edges_of_sorted(flat: np.ndarray) -> np.ndarray:
-    edges, count = np.empty(2 * len(flat), np.int64), 0
-    for voxel in flat:
-        if not count or voxel > edges[count - 1]:
-            edges[count] = voxel
-            count += 2
-        edges[count - 1] = voxel + 1
-    return edges[:count].copy()
-
-
-@kernel
-def _edges_of_mask(mask: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    counts = np.empty(len(rows), np.int64)
-    for r in range(len(rows)):
-        row, changes = mask[r], np.int32(0)
-        for x in range(len(row) - 1):
-            changes += np.int32(row[np.uint64(x)] != row[np.uint64(x + 1)])
-        counts[r] = changes + row[0] + row[-1]
-    edges, count = np.empty(counts.sum() + 1, np.int64), 0
-    for r in np.flatnonzero(counts):
-        before = False
-        for x in range(mask.shape[1] + 1):
-            now = x < mask.shape[1] and mask[r, x]
-            edges[count] = rows[r] + x
-            count += now != before
-            before = now
-    return edges[:count]
-
-
-@bare_kernel
-def _paint(edges: np.ndarray, geometry: np.ndarray, flat: np.ndarray, value: int) -> None:
-    padded, origin, shape = geometry[0], geometry[1], geometry[2]
-    for run in range(0, len(edges), 2):
-        row, x = divmod(edges[run], padded[-1])
-        start = max(x - origin[-1], 0)
-        stop = min(x + edges[run + 1] - edges[run] - origin[-1], shape[-1])
-        offset, stride = 0, shape[-1]
-        for axis in range(len(shape) - 2, -1, -1):
-            row, at = divmod(row, padded[axis])
-            if not 0 <= at - origin[axis] < shape[axis]:
-                stop = 0
-            offset += (at - origin[axis]) * stride
-            stride *= shape[axis]
-        if start < stop:
-            flat[offset + start : offset + stop] = value

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import boxes
 from ..boxes import Box, Index
+from ..voxels import Voxels
 
 MAX_CHANNELS = 16
 
@@ -92,6 +93,10 @@ class Image:
             return np.zeros((self.channels, 0), np.float32)
         box = boxes.around(index)
         return self._floats(self.raw(box)[:, *(i - side.start for i, side in zip(index, box, strict=True))])
+
+    def within(self, box: Box, low: float, high: float) -> Voxels:
+        """Return the voxels of a box whose first channel lies in a closed range."""
+        return Voxels.read(self.shape, box, lambda slab: ((raw := self.raw(slab)[0]) >= low) & (raw <= high))
 
     def _floats(self, raw: np.ndarray) -> np.ndarray:
         if self.origin.any():

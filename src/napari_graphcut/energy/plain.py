@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .. import boxes
-from ..boxes import Box
+from ..boxes import Box, Index
 from .boundary import estimate_sigma
 from .image import Image
 from .model import IntensityModel
@@ -20,16 +21,25 @@ _SUREST = 1e-4  # a probability is kept this far from 0 and 1, so that seeds and
 class HistogramTerm(Term):
     """R_p = -ln Pr(I_p | class), from the seeds unless a model is given."""
 
-    model: IntensityModel
-
     def __init__(self, image: Image, limit: Box, taught: tuple[Mark, ...], model: IntensityModel | None = None):
         super().__init__(image, limit)
-        objects, background = (seeds_of(taught, image.shape, kind).index(_SAMPLES) for kind in (True, False))
-        if not objects[0].size:
-            objects = tuple(axis.ravel() for axis in np.mgrid[_thinned(limit)])
-        self.model = model or IntensityModel.fit(image.at(objects), image.at(background), image.origin)
+        self._limit, self._taught, self._given = limit, taught, model
+
+    @cached_property
+    def model(self) -> IntensityModel:
+        samples = (self.image.at(self._seeds(is_object)) for is_object in (True, False))
+        return self._given or IntensityModel.fit(next(samples), next(samples), self.image.origin)
+
+    @cached_property
+    def sigma(self) -> float:
         contrast = float(np.linalg.norm(self.model.high - self.model.low)) / 4
-        self.sigma = estimate_sigma(image, objects, contrast)
+        return estimate_sigma(self.image, self._seeds(is_object=True), contrast)
+
+    def _seeds(self, is_object: bool) -> Index:
+        """Return the seeds of a kind; if there are none, a sample of the whole image stands in."""
+        if seeds := seeds_of(self._taught, self.image.shape, is_object):
+            return seeds.index(_SAMPLES)
+        return tuple(axis.ravel() for axis in np.mgrid[_thinned(self._limit)])
 
     def preference(self, box: Box, values: np.ndarray) -> np.ndarray:
         return self.model.preference(values, self.image.origin)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from .. import boxes
 from ..boxes import Box
 from ..graph import FREE
-from ..monitor import Monitor
 from ..voxels import Voxels
 from .image import Image
 from .model import IntensityModel
@@ -23,26 +23,33 @@ class Mark(NamedTuple):
 
 
 def seeds_of(marks: tuple[Mark, ...], shape: tuple[int, ...], is_object: bool) -> Voxels:
-    seeds = Voxels.empty(shape)
-    for mark in marks:
-        if mark.is_object == is_object:
-            seeds |= mark.voxels
-    return seeds
+    return Voxels.union(shape, [mark.voxels for mark in marks if mark.is_object == is_object])
 
 
 class Term:
     """R_p for one structure. This base has no preference, anywhere."""
 
-    model: IntensityModel | None = None
-    sigma: float = 1.0  # the estimate that serves unless the user gives one
     drops_unseeded = False  # whether parts without a seed are removed after the cut
+    blur: tuple[float, ...] = ()  # terms that agree in this have the same `values`
 
     def __init__(self, image: Image, limit: Box) -> None:
         self.image = image
-        self.domain: Box | None = limit  # a function of the journal
-        self.support: Box | None = limit  # within the domain; what lies on or beyond its faces is held
+        # Outside these boxes no voxel is free. Both are functions of the journal.
+        self.domain: Box | None = limit  # seldom changes
+        self.support: Box | None = limit  # as small as is known
 
-    def correct(self, corrections: tuple[Mark, ...], monitor: Monitor) -> Box | None:
+    @cached_property
+    def model(self) -> IntensityModel:
+        """The intensities of object and background, as far as they are known."""
+        nothing = np.zeros((self.image.channels, 0), np.float32)
+        return IntensityModel.fit(nothing, nothing, self.image.origin)
+
+    @cached_property
+    def sigma(self) -> float:
+        """The estimate that serves unless the user gives one."""
+        return 1.0
+
+    def correct(self, corrections: tuple[Mark, ...]) -> Box | None:
         """Follow the strokes since learning, and return a box around the costs that changed."""
         return None
 

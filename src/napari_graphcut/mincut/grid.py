@@ -142,6 +142,11 @@ class GridCut:
         gained, kept = (np.maximum(a, 0).sum(dtype=np.int64) for a in (self._terminals, self._net.excess))
         return float(gained - kept) / UNIT
 
+    def region_cost(self) -> float:
+        """Return the cost of the terminal links that the cut severs."""
+        severed = self._terminals[(self._terminals > 0) != self._net.inside.view(bool)]
+        return float(np.abs(severed).sum(dtype=np.int64)) / UNIT
+
     def _mark_inside(self, box: Box, monitor: Monitor) -> Box | None:
         """Update `inside` after draining a box, and return a box around the deficits that it reaches."""
         monitor.check()

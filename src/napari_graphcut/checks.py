@@ -1,0 +1,128 @@
+"""What users hand to a `Segmenter`, checked once and worded for them."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from . import boxes
+from .blocks import Blocks
+from .energy.image import Image
+from .energy.model import IntensityModel
+from .journal import Paint, State
+from .params import Params
+from .structures import MAX_LABEL, Structure, ancestors, family
+from .voxels import Voxels
+
+MAX_STRUCTURES = 1000  # in one array; more is surely an image, not labels
+
+
+def label(value: Any, least: int = 0) -> int:
+    if not (isinstance(value, numbers.Real | np.bool_) and least <= float(value) <= MAX_LABEL and value % 1 == 0):
+        raise ValueError(f"A label is a whole number from {least} to {MAX_LABEL}, not {value!r}.")
+    return int(float(value))
+
+
+def label_sets(what: str, array: Any, shape: tuple[int, ...], as_one: bool = False) -> dict[int, Voxels]:
+    """Return the voxels of each label but 0 in an array, or with `as_one` all of them under label 1."""
+    array = _like(what, array, shape)
+    region = array.bounds() if isinstance(array, Blocks) else boxes.whole(shape)
+    parts: dict[int, list[Voxels]] = {}
+    for slab in boxes.slabs(region, 2**22) if region else ():
+        part = np.asarray(array[slab])
+        if not (inner := boxes.bounds(part)):
+            continue
+        part, box = part[inner], boxes.absolute(inner, slab)
+        if part.dtype.kind == "f" and np.isnan(part).any():
+            raise ValueError(f"{what} must not hold NaN.")
+        if as_one or part.dtype == bool:
+            masks: Iterable[tuple[int, np.ndarray]] = [(1, part.astype(bool, copy=False))]
+        else:
+            masks = ((value, part == value) for value in _labels_in(what, part))
+        for value, mask in masks:
+            parts.setdefault(value, []).append(Voxels.from_mask(shape, mask, box))
+    return {value: Voxels.union(shape, found) for value, found in sorted(parts.items())}
+
+
+def _labels_in(what: str, part: np.ndarray) -> list[int]:
+    flat = part.ravel()
+    values = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()
+    for value in values:
+        if not (0 <= value <= MAX_LABEL and value % 1 == 0):
+            raise ValueError(f"{what} must be whole numbers from 0 to {MAX_LABEL}; one is {value:g}.")
+    if len(values) > MAX_STRUCTURES:
+        raise ValueError(f"{what} may have {MAX_STRUCTURES} labels at most, not {len(values)}. Is it an image?")
+    return [int(value) for value in values if value]
+
+
+def seed_edits(objects: Any, background: Any, shape: tuple[int, ...]) -> list[Paint]:
+    seeds = label_sets("The object seeds", objects, shape)
+    edits = [Paint(voxels, label) for label, voxels in seeds.items()]
+    for voxels in label_sets("The background seeds", background, shape, as_one=True).values():
+        if both := Voxels.union(shape, list(seeds.values())) & voxels:
+            first = tuple(int(axis[0]) for axis in both.index(1))
+            raise ValueError(
+                f"Object and background seeds overlap in {both.count} voxels, the first at {first}. "
+                "Arrays do not say which came later; remove them from one."
+            )
+        edits.append(Paint(voxels, 0))
+    return edits
+
+
+def params_fit(params: Params, image: Image) -> Params:
+    """Return the parameters if their arrays, box and model suit the image."""
+    if params.mask is not None:
+        _like("The mask", params.mask, image.shape)
+    for costs in params.region if isinstance(params.region, tuple) else ():
+        _like("The region costs", costs, image.shape)
+    if isinstance(params.region, IntensityModel) and params.region.channels != image.channels:
+        raise ValueError(f"The model has {params.region.channels} channels, but the image has {image.channels}.")
+    if params.box and (
+        len(params.box) != len(image.shape)
+        or any(start >= length for (start, _), length in zip(params.box, image.shape, strict=True))
+    ):
+        raise ValueError(f"The box {params.box} does not lie in an image of shape {image.shape}.")
+    if params.time_link is not None and len(image.shape) == 2:
+        raise ValueError("time_link needs an image with a time axis and at least two more.")
+    if params.polarity != "any" and image.channels > 1:
+        raise ValueError("'Brighter' and 'darker' need an image with one channel.")
+    return params
+
+
+def edited(structure: Structure, changes: dict[str, Any]) -> Structure:
+    """Return a structure with a new name, colour or parent. None keeps the name or the colour."""
+    if unknown := changes.keys() - {"name", "colour", "parent"}:
+        raise ValueError(f"A structure has a name, a colour and a parent, but no {', '.join(sorted(unknown))}.")
+    name, colour, parent = changes.get("name"), changes.get("colour"), changes.get("parent", structure.parent)
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise ValueError(f"A structure's name must be some text, not {name!r}.")
+    match structure.colour if colour is None else np.asarray(colour).tolist():
+        case [float() | int() as r, float() | int() as g, float() | int() as b] if 0 <= min(r, g, b) <= max(r, g, b) <= 1:
+            colour = float(r), float(g), float(b)
+        case _:
+            raise ValueError(f"A colour is red, green and blue, each from 0 to 1, not {colour!r}.")
+    parent = None if parent is None else label(parent, least=1)
+    return dataclasses.replace(structure, name=name or structure.name, colour=colour, parent=parent)
+
+
+def warn_of_locks(state: State, voxels: Voxels, label: int) -> None:
+    """Say so if a lock overrules some of a stroke."""
+    for locked, mask in state.frozen.items():
+        is_inside = label in family(state.structures, locked)
+        if voxels - mask if is_inside else voxels & mask and label not in ancestors(state.structures, locked):
+            name = state.structures[locked].name
+            warnings.warn(f"'{name}' is locked, so part of this stroke waits until you unlock it.", stacklevel=3)
+
+
+def _like(what: str, array: Any, shape: tuple[int, ...]) -> Any:
+    array = array if hasattr(array, "shape") else np.asarray(array)
+    if tuple(array.shape) != shape:
+        raise ValueError(f"{what} must have the image's shape {shape}, not {tuple(array.shape)}.")
+    if np.dtype(array.dtype).kind not in "biuf":
+        raise ValueError(f"{what} must hold numbers, not {array.dtype}.")
+    return array

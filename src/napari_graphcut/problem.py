@@ -1,0 +1,91 @@
+"""One structure's energy: a region term, and everything that holds voxels fixed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from . import boxes
+from .boxes import Box
+from .energy.term import Term
+from .graph import FORBIDDEN, FORCED, FREE
+from .lessons import Lesson
+from .params import Params
+from .voxels import Voxels
+
+_LARGEST = np.float32(1e30)  # stands for an infinite preference; times any λ it stays finite
+
+
+class Hold(NamedTuple):
+    """Voxels that a stroke or a lock holds, and how: one of the constants in `graph`."""
+
+    voxels: Voxels
+    held: int
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that decides the cut of one structure."""
+
+    params: Params
+    limit: Box  # around all that the box and the mask allow
+    lesson: Lesson
+    holds: tuple[Hold, ...]  # later ones overrule earlier ones
+    imported: Voxels | None  # the mask that it started from
+    parent: Voxels | None  # overrules all
+
+    def costs(self, term: Term, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return λ (R_background - R_object) in a box, and what holds each voxel."""
+        preference, held = term.costs(box, values)
+        np.clip(preference, -_LARGEST, _LARGEST, out=preference)
+        preference *= np.float32(self.params.lam)
+        for excluded in self._excluded(term, box, values):
+            held[excluded & (held == FREE)] = FORBIDDEN
+        return preference, self._hold(box, held)
+
+    def fixed(self, box: Box) -> np.ndarray:
+        """Return the object in a box where no voxel is free."""
+        held = np.full(boxes.shape_of(box), FORBIDDEN, np.int8)
+        if self.imported:
+            self.imported.paint(held, box, FORCED)
+        return self._hold(box, held) > 0
+
+    def held_object(self) -> list[Voxels]:
+        return [hold.voxels for hold in self.holds if hold.held > 0]
+
+    def differences(self, old: Problem) -> Box | None:
+        """Return a box around the voxels that another problem holds otherwise."""
+        if self.holds[: len(old.holds)] == old.holds:
+            changed = self.holds[len(old.holds) :]
+        else:
+            ours, theirs = set(self.holds), set(old.holds)
+            shared = [[hold for hold in holds if hold in ours and hold in theirs] for holds in (self.holds, old.holds)]
+            changed = tuple(ours ^ theirs if shared[0] == shared[1] else ours | theirs)
+        found = [hold.voxels.box for hold in changed]
+        if self.parent is not None and old.parent is not None and self.parent is not old.parent:
+            found.append((self.parent ^ old.parent).box)
+        return boxes.union(*found)
+
+    def _excluded(self, term: Term, box: Box, values: np.ndarray) -> list[np.ndarray]:
+        params, excluded = self.params, []
+        if not boxes.contains(self.limit, box):
+            excluded.append(np.ones(boxes.shape_of(box), bool))
+            if allowed := boxes.overlap(self.limit, box):
+                excluded[0][boxes.relative(allowed, box)] = False
+        if params.mask is not None:
+            excluded.append(np.asarray(params.mask[box]) == 0)
+        if params.intensity_range:
+            first, (low, high) = term.image.raw(box)[0], params.intensity_range
+            excluded.append((first < low) | (first > high))
+        if term.image.dtype.kind == "f" and np.isnan(values.min()):
+            excluded.append(np.isnan(values).any(axis=0))
+        return excluded
+
+    def _hold(self, box: Box, held: np.ndarray) -> np.ndarray:
+        for hold in self.holds:
+            hold.voxels.paint(held, box, hold.held)
+        if self.parent is not None:
+            held[~self.parent.mask(box)] = FORBIDDEN
+        return held
