@@ -39,7 +39,9 @@ class Blocks:
         dense = np.zeros(boxes.shape_of(box), self.dtype)
         for place, inner, part in self._blocks(box, only_stored=True):
             dense[part] = self._pool[self._slots[place]][inner]
-        return dense.squeeze(tuple(i for i, side in enumerate(self._whole_key(key)) if not isinstance(side, slice)))
+        return dense.squeeze(
+            tuple(i for i, side in enumerate(self._whole_key(key)) if not isinstance(side, slice))
+        )
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if (box := self._box(key)) and np.shape(value) == boxes.shape_of(box):
@@ -57,7 +59,9 @@ class Blocks:
         self._pool[self._cells(index)] = value
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        require_memory(self.size * self.dtype.itemsize, "A dense copy of these labels", "Take `.bounds()` of them.")
+        require_memory(
+            self.size * self.dtype.itemsize, "A dense copy of these labels", "Take `.bounds()` of them."
+        )
         dense = np.zeros(self.shape, dtype or self.dtype)
         for box in boxes.slabs(filled) if (filled := self.bounds()) else ():
             dense[box] = self[box]
@@ -99,7 +103,9 @@ class Blocks:
             return None
         sides = [range(n)[part] for n, part in zip(self.shape, key, strict=True)]
         sides = [side if isinstance(side, range) else range(side, side + 1) for side in sides]
-        is_plain = all(side and side.step == 1 for side in sides) and any(isinstance(part, slice) for part in key)
+        is_plain = all(side and side.step == 1 for side in sides) and any(
+            isinstance(part, slice) for part in key
+        )
         return tuple(slice(side.start, side.stop) for side in sides) if is_plain else None
 
     def _blocks(self, box: Box, only_stored: bool) -> Iterator[tuple[tuple[int, ...], Box, Box]]:
@@ -122,5 +128,7 @@ class Blocks:
         return tuple(axes)
 
     def _cells(self, index: Index) -> Index:
-        places, inner = zip(*(divmod(axis, side) for axis, side in zip(index, self._sides, strict=True)), strict=True)
+        places, inner = zip(
+            *(divmod(axis, side) for axis, side in zip(index, self._sides, strict=True)), strict=True
+        )
         return (self._slots[places], *inner)

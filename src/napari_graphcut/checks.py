@@ -23,7 +23,9 @@ MAX_STRUCTURES = 1000  # in one array; more is surely an image, not labels
 
 
 def label(value: Any, least: int = 0) -> int:
-    if not (isinstance(value, numbers.Real | np.bool_) and least <= float(value) <= MAX_LABEL and value % 1 == 0):
+    if not (
+        isinstance(value, numbers.Real | np.bool_) and least <= float(value) <= MAX_LABEL and value % 1 == 0
+    ):
         raise ValueError(f"A label is a whole number from {least} to {MAX_LABEL}, not {value!r}.")
     return int(float(value))
 
@@ -56,7 +58,9 @@ def _labels_in(what: str, part: np.ndarray) -> list[int]:
         if not (0 <= value <= MAX_LABEL and value % 1 == 0):
             raise ValueError(f"{what} must be whole numbers from 0 to {MAX_LABEL}; one is {value:g}.")
     if len(values) > MAX_STRUCTURES:
-        raise ValueError(f"{what} may have {MAX_STRUCTURES} labels at most, not {len(values)}. Is it an image?")
+        raise ValueError(
+            f"{what} may have {MAX_STRUCTURES} labels at most, not {len(values)}. Is it an image?"
+        )
     return [int(value) for value in values if value]
 
 
@@ -81,7 +85,9 @@ def params_fit(params: Params, image: Image) -> Params:
     for costs in params.region if isinstance(params.region, tuple) else ():
         _like("The region costs", costs, image.shape)
     if isinstance(params.region, IntensityModel) and params.region.channels != image.channels:
-        raise ValueError(f"The model has {params.region.channels} channels, but the image has {image.channels}.")
+        raise ValueError(
+            f"The model has {params.region.channels} channels, but the image has {image.channels}."
+        )
     if params.box and (
         len(params.box) != len(image.shape)
         or any(start >= length for (start, _), length in zip(params.box, image.shape, strict=True))
@@ -97,12 +103,16 @@ def params_fit(params: Params, image: Image) -> Params:
 def edited(structure: Structure, changes: dict[str, Any]) -> Structure:
     """Return a structure with a new name, colour or parent. None keeps the name or the colour."""
     if unknown := changes.keys() - {"name", "colour", "parent"}:
-        raise ValueError(f"A structure has a name, a colour and a parent, but no {', '.join(sorted(unknown))}.")
+        raise ValueError(
+            f"A structure has a name, a colour and a parent, but no {', '.join(sorted(unknown))}."
+        )
     name, colour, parent = changes.get("name"), changes.get("colour"), changes.get("parent", structure.parent)
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise ValueError(f"A structure's name must be some text, not {name!r}.")
     match structure.colour if colour is None else np.asarray(colour).tolist():
-        case [float() | int() as r, float() | int() as g, float() | int() as b] if 0 <= min(r, g, b) <= max(r, g, b) <= 1:
+        case [float() | int() as r, float() | int() as g, float() | int() as b] if (
+            0 <= min(r, g, b) <= max(r, g, b) <= 1
+        ):
             colour = float(r), float(g), float(b)
         case _:
             raise ValueError(f"A colour is red, green and blue, each from 0 to 1, not {colour!r}.")
@@ -116,7 +126,9 @@ def warn_of_locks(state: State, voxels: Voxels, label: int) -> None:
         is_inside = label in family(state.structures, locked)
         if voxels - mask if is_inside else voxels & mask and label not in ancestors(state.structures, locked):
             name = state.structures[locked].name
-            warnings.warn(f"'{name}' is locked, so part of this stroke waits until you unlock it.", stacklevel=3)
+            warnings.warn(
+                f"'{name}' is locked, so part of this stroke waits until you unlock it.", stacklevel=3
+            )
 
 
 def _like(what: str, array: Any, shape: tuple[int, ...]) -> Any:

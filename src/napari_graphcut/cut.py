@@ -79,11 +79,17 @@ class StructureCut:
         if not old or not _same_term(old, problem):
             monitor.step("Learning from the seeds")
             term = self._methods.term(problem, monitor)
-            if old and (term.blur != self.term.blur or not params.same(old.params, "graph", "levels", "bins")):
+            if old and (
+                term.blur != self.term.blur or not params.same(old.params, "graph", "levels", "bins")
+            ):
                 self.graph = None
             self.term, old = term, None
         changed = self.term.correct(problem.lesson.corrections)
-        if old and params.same(old.params, *_COST_PARAMS) and (old.parent is None) == (problem.parent is None):
+        if (
+            old
+            and params.same(old.params, *_COST_PARAMS)
+            and (old.parent is None) == (problem.parent is None)
+        ):
             changed = boxes.union(changed, problem.differences(old))
         else:
             changed = self._image.whole

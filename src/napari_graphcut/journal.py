@@ -55,7 +55,9 @@ class State:
 
     def structure(self, label: int) -> Structure:
         if label not in self.structures:
-            raise ValueError(f"There is no structure {label!r}. There are: {list(self.structures) or 'none'}.")
+            raise ValueError(
+                f"There is no structure {label!r}. There are: {list(self.structures) or 'none'}."
+            )
         return self.structures[label]
 
     def seeds_changed(self, other: State) -> Box | None:
@@ -170,7 +172,9 @@ class Lock:
     def apply(self, state: State) -> State:
         structure = dataclasses.replace(state.structure(self.label), locked=self.voxels is not None)
         frozen = {k: v for k, v in {**state.frozen, self.label: self.voxels}.items() if v is not None}
-        return dataclasses.replace(state, structures={**state.structures, self.label: structure}, frozen=frozen)
+        return dataclasses.replace(
+            state, structures={**state.structures, self.label: structure}, frozen=frozen
+        )
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,12 @@ class Labelling:
         return cut.result
 
     def _problem(
-        self, label: int, structures: Mapping[int, Structure], state: State, params: Params, parent: Voxels | None
+        self,
+        label: int,
+        structures: Mapping[int, Structure],
+        state: State,
+        params: Params,
+        parent: Voxels | None,
     ) -> Problem | None:
         """Return what a structure has to solve, or None if nothing says where it is."""
         own, local = frozenset(family(structures, label)), params.is_guided
@@ -103,15 +108,21 @@ class Labelling:
         if not pupil or (pupil.own, pupil.local) != (own, local):
             pupil = self._pupils[label] = Pupil(own, self._image.spacing, local)
         lesson = pupil.lesson(state)
-        holds = [Hold(stroke.painted, OBJECT if stroke.label in own else BACKGROUND) for stroke in state.strokes]
+        holds = [
+            Hold(stroke.painted, OBJECT if stroke.label in own else BACKGROUND) for stroke in state.strokes
+        ]
         above = ancestors(structures, label)
-        holds += [Hold(mask, FORCED if k in own else FORBIDDEN) for k, mask in state.frozen.items() if k not in above]
+        holds += [
+            Hold(mask, FORCED if k in own else FORBIDDEN)
+            for k, mask in state.frozen.items()
+            if k not in above
+        ]
         imported = state.imported.get(label)
         if imported is not None:
             lesson = Lesson((), lesson.taught + lesson.corrections)
         elif not any(mark.is_object for mark in lesson.taught):
             # A model or given costs find an object without seeds.
-            is_only = label == min(structures) and not any(stroke.label for stroke in state.strokes)
+            is_only = label == min(structures) and not any(s.label and s.seeds for s in state.strokes)
             if isinstance(params.region, str) or not is_only:
                 return None
         return Problem(params, self.limit(params), lesson, tuple(holds), imported, parent)
@@ -142,7 +153,9 @@ class Labelling:
         key = tuple((cut.term, cut.version, cut.result) for cut in pair)
         if self._contests.get((a, b), (None,))[0] != key:
             assert shared.box
-            wins = Voxels.read(shared.shape, shared.box, lambda box: _claim(pair[0], box) >= _claim(pair[1], box))
+            wins = Voxels.read(
+                shared.shape, shared.box, lambda box: _claim(pair[0], box) >= _claim(pair[1], box)
+            )
             self._contests[a, b] = key, shared & wins
         return self._contests[a, b][1]
 
@@ -155,7 +168,9 @@ class Labelling:
         if (dtype := np.min_scalar_type(max([k for k in shown if shown[k]], default=0))) != self.labels.dtype:
             self.labels, self._shown, changed = blank_labels(self._image, dtype), {}, self._image.whole
         nothing = Voxels.empty(self._image.shape)
-        pairs = {k: (self._shown.get(k, nothing), shown.get(k, nothing)) for k in shown.keys() | self._shown.keys()}
+        pairs = {
+            k: (self._shown.get(k, nothing), shown.get(k, nothing)) for k in shown.keys() | self._shown.keys()
+        }
         pairs = {label: (old, new) for label, (old, new) in pairs.items() if old is not new}
         writes = [(old - new, 0) for old, new in pairs.values()]
         writes += [(new - old, label) for label, (old, new) in pairs.items()]

@@ -138,7 +138,9 @@ class Params:
 
     def same(self, other: Params, *names: str) -> bool:
         """Return whether the named parameters agree; arrays and models by identity."""
-        return self is other or all(_same(getattr(self, name), getattr(other, name)) for name in names or SPECS)
+        return self is other or all(
+            _same(getattr(self, name), getattr(other, name)) for name in names or SPECS
+        )
 
 
 SPECS: dict[str, Spec] = {field.name: field.metadata["spec"] for field in dataclasses.fields(Params)}

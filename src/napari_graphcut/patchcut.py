@@ -52,7 +52,11 @@ class PatchCut:
 
         self._graph = PatchGraph(patches, boxes.relative(window, covered), params)
         self._term, self._window = term, window
-        self.update, self.solve, self.energy_parts = self._graph.update, self._graph.solve, self._graph.energy_parts
+        self.update, self.solve, self.energy_parts = (
+            self._graph.update,
+            self._graph.solve,
+            self._graph.energy_parts,
+        )
         self.nbytes = 10 * boxes.size_of(window)
 
     def configure(self, params: Params, term: Term, monitor: Monitor) -> None:

@@ -61,7 +61,10 @@ class Problem:
             changed = self.holds[len(old.holds) :]
         else:
             ours, theirs = set(self.holds), set(old.holds)
-            shared = [[hold for hold in holds if hold in ours and hold in theirs] for holds in (self.holds, old.holds)]
+            shared = [
+                [hold for hold in holds if hold in ours and hold in theirs]
+                for holds in (self.holds, old.holds)
+            ]
             changed = tuple(ours ^ theirs if shared[0] == shared[1] else ours | theirs)
         found = [hold.voxels.box for hold in changed]
         if self.parent is not None and old.parent is not None and self.parent is not old.parent:

@@ -55,7 +55,11 @@ class Segmenter:
     """
 
     def __init__(
-        self, image: Any, spacing: Sequence[float] | None = None, channel_axis: int | None = None, **params: Any
+        self,
+        image: Any,
+        spacing: Sequence[float] | None = None,
+        channel_axis: int | None = None,
+        **params: Any,
     ) -> None:
         self.image = Image(image, spacing, channel_axis)
         self.journal = Journal()
@@ -109,7 +113,9 @@ class Segmenter:
             raise ValueError(f"Label {label} is '{state.structures[label].name}' already. Delete that first.")
         known = {k: Structure.default(k) for k in masks} | {**(structures or {})} | {**state.structures}
         parents_first = sorted(known.keys() - state.structures.keys(), key=lambda k: len(ancestors(known, k)))
-        edits: list[Edit] = [Define(k, known[k].name, known[k].colour, known[k].parent) for k in parents_first]
+        edits: list[Edit] = [
+            Define(k, known[k].name, known[k].colour, known[k].parent) for k in parents_first
+        ]
         for label in known:
             if parts := [masks[k] for k in family(known, label) if k in masks]:
                 edits.append(Import(label, Voxels.union(self.image.shape, parts)))

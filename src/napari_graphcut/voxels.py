@@ -59,7 +59,10 @@ class Voxels:
 
     @classmethod
     def filled(cls, shape: tuple[int, ...], box: Box) -> Voxels:
-        return cls(shape, np.add.outer(runs.row_starts(_geometry(shape, box)), (0, box[-1].stop - box[-1].start)).ravel())
+        return cls(
+            shape,
+            np.add.outer(runs.row_starts(_geometry(shape, box)), (0, box[-1].stop - box[-1].start)).ravel(),
+        )
 
     @classmethod
     def union(cls, shape: tuple[int, ...], parts: Sequence[Voxels]) -> Voxels:
@@ -73,7 +76,9 @@ class Voxels:
 
     @cached_property
     def box(self) -> Box | None:
-        return boxes.between(*runs.corners(self.edges, np.array(_padded(self.shape))).tolist()) if self else None
+        return (
+            boxes.between(*runs.corners(self.edges, np.array(_padded(self.shape))).tolist()) if self else None
+        )
 
     def __bool__(self) -> bool:
         return len(self.edges) > 0
@@ -153,5 +158,7 @@ def _checked_index(shape: tuple[int, ...], index: Any) -> Index:
             raise ValueError(f"{form}; the indices must be integers, not {values.dtype}.")
         for value in (values.min(), values.max()):
             if not 0 <= value < length:
-                raise ValueError(f"Seed index {value} is outside axis {axis}, which runs from 0 to {length - 1}.")
+                raise ValueError(
+                    f"Seed index {value} is outside axis {axis}, which runs from 0 to {length - 1}."
+                )
     return tuple(values.astype(np.intp, copy=False) for values in axes)

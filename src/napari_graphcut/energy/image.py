@@ -54,7 +54,9 @@ class Image:
         if self.channel_axis is not None and len(steps) == len(self.shape) + 1:
             del steps[self.channel_axis]
         if len(steps) != len(self.shape) or not all(0 < step < math.inf for step in steps):
-            raise ValueError(f"spacing must be {len(self.shape)} positive numbers, one per axis, not {spacing!r}.")
+            raise ValueError(
+                f"spacing must be {len(self.shape)} positive numbers, one per axis, not {spacing!r}."
+            )
         return tuple(steps)
 
     @cached_property
@@ -62,7 +64,9 @@ class Image:
         """What `read` subtracts from each channel, so that float32 keeps small steps on a large offset."""
         if np.can_cast(self.dtype, np.float32):
             return np.zeros(self.channels)
-        middle = boxes.grown(tuple(slice(n // 2, n // 2 + 1) for n in self.shape), [4] * len(self.shape), self.whole)
+        middle = boxes.grown(
+            tuple(slice(n // 2, n // 2 + 1) for n in self.shape), [4] * len(self.shape), self.whole
+        )
         sample = np.nan_to_num(self.raw(middle).reshape(self.channels, -1).astype(float), posinf=0, neginf=0)
         nearest = sample[np.arange(self.channels), np.abs(sample).argmin(axis=1)]
         # A flat sample may be a fill value, far from the data.

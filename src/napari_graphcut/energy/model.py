@@ -32,14 +32,20 @@ class IntensityModel:
 
     @classmethod
     def fit(
-        cls, objects: np.ndarray, background: np.ndarray, origin: np.ndarray, bandwidth: np.ndarray | None = None
+        cls,
+        objects: np.ndarray,
+        background: np.ndarray,
+        origin: np.ndarray,
+        bandwidth: np.ndarray | None = None,
     ) -> IntensityModel:
         """Fit to samples (channel, voxel), from which `origin` was subtracted.
 
         A class without samples is uniform. `bandwidth` is per channel; by default each class has its own.
         """
         samples = [s[:, np.isfinite(s).all(axis=0)] for s in (objects, background)]
-        ends = np.hstack([quantiles(s, (0.01, 0.99)) for s in samples if s.size] or [np.zeros((len(origin), 1))])
+        ends = np.hstack(
+            [quantiles(s, (0.01, 0.99)) for s in samples if s.size] or [np.zeros((len(origin), 1))]
+        )
         low, high = ends.min(axis=1), ends.max(axis=1)
         span = np.where(high > low, high - low, np.abs(high) * 1e-3 + (high == 0))
         low, high = low - _PADDING * span, high + 1.01 * _PADDING * span
@@ -67,7 +73,10 @@ class IntensityModel:
         bins = self.densities.shape[-1]
         out = np.zeros(values.shape[1:], np.float32)
         flat = np.ascontiguousarray(values).reshape(len(values), -1)
-        low, per_unit = (self.low - origin).astype(np.float32), (bins / (self.high - self.low)).astype(np.float32)
+        low, per_unit = (
+            (self.low - origin).astype(np.float32),
+            (bins / (self.high - self.low)).astype(np.float32),
+        )
         size = self.channels // len(self.log_ratio)
         for group, table in enumerate(self.log_ratio):
             part = slice(group * size, (group + 1) * size)
@@ -112,7 +121,9 @@ def _bandwidth(sample: np.ndarray, span: np.ndarray) -> np.ndarray:
 
 def _density(cells: np.ndarray, widths: np.ndarray, bins: int) -> np.ndarray:
     shape = (bins,) * len(cells)
-    counts = np.bincount(np.ravel_multi_index(tuple(cells), shape), minlength=bins ** len(cells)).reshape(shape)
+    counts = np.bincount(np.ravel_multi_index(tuple(cells), shape), minlength=bins ** len(cells)).reshape(
+        shape
+    )
     if not cells.size:
         return np.full(shape, 1 / counts.size)
     narrow = wide = counts.astype(float)

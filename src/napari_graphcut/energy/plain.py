@@ -21,7 +21,9 @@ _SUREST = 1e-4  # a probability is kept this far from 0 and 1, so that seeds and
 class HistogramTerm(Term):
     """R_p = -ln Pr(I_p | class), from the seeds unless a model is given."""
 
-    def __init__(self, image: Image, limit: Box, taught: tuple[Mark, ...], model: IntensityModel | None = None):
+    def __init__(
+        self, image: Image, limit: Box, taught: tuple[Mark, ...], model: IntensityModel | None = None
+    ):
         super().__init__(image, limit)
         self._limit, self._taught, self._given = limit, taught, model
 
@@ -68,10 +70,14 @@ def from_probability(probability: Any) -> tuple[np.ndarray, np.ndarray]:
     """Turn the probability of object at each voxel, say from a network, into a value for `region`."""
     chance = np.nan_to_num(np.asarray(probability, np.float32), nan=0.5)
     if chance.min() < -1e-3 or chance.max() > 1 + 1e-3:
-        raise ValueError(f"A probability lies from 0 to 1; these run from {chance.min():g} to {chance.max():g}.")
+        raise ValueError(
+            f"A probability lies from 0 to 1; these run from {chance.min():g} to {chance.max():g}."
+        )
     np.clip(chance, _SUREST, 1 - _SUREST, out=chance)
     return -np.log(chance), -np.log1p(-chance)
 
 
 def _thinned(box: Box) -> Box:
-    return tuple(slice(side.start, side.stop, 1 + n // 16) for side, n in zip(box, boxes.shape_of(box), strict=True))
+    return tuple(
+        slice(side.start, side.stop, 1 + n // 16) for side, n in zip(box, boxes.shape_of(box), strict=True)
+    )

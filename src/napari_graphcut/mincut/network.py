@@ -162,14 +162,12 @@ def refit_flow(net: Network, start: int, stop: int) -> None:
             continue
         for k in range(net.forward):
             slot = at(node * net.forward + k)
-            if flow := np.int64(net.flow[slot]):
-                other, direction = node + net.offsets[centre + 1 + k], centre + 1 + k
+            flow = np.int64(net.flow[slot])
+            if flow:
+                other = node + net.offsets[centre + 1 + k]
                 tail, head = (node, other) if flow > 0 else (other, node)
-                direction = direction if flow > 0 else 2 * centre - direction
+                direction = centre + 1 + k if flow > 0 else centre - 1 - k
                 net.flow[slot] = 0
-                net.excess[tail] += abs(flow)
-                net.excess[head] -= abs(flow)
-                if capacity(net, tail, direction):
-                    amount = push(net, tail, direction, abs(flow))
-                    net.excess[tail] -= amount
-                    net.excess[head] += amount
+                kept = push(net, tail, direction, abs(flow)) if capacity(net, tail, direction) else 0
+                net.excess[tail] += abs(flow) - kept
+                net.excess[head] -= abs(flow) - kept
