@@ -8,3 +8,13 @@ from .energy.plain import from_probability as from_probability
 from .explanation import Explanation as Explanation
 from .segmenter import Segmenter as Segmenter
 from .segmenter import segment as segment
+from .io.errors import Series as Series
+from .io.errors import SeveralSeries as SeveralSeries
+from .io.masks import is_mask as is_mask
+from .io.masks import read_mask as read_mask
+from .io.masks import write_mask as write_mask
+from .io.reading import list_series as list_series
+from .io.reading import read_volume as read_volume
+from .io.resampling import resample as resample
+from .io.resampling import stack_channels as stack_channels
+from .io.volume import Volume as Volume

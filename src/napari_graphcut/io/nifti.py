@@ -1,0 +1,173 @@
+"""NIfTI-1 and NIfTI-2, with names and colours in a Caret label table as Workbench writes it."""
+
+from __future__ import annotations
+
+import gzip
+import logging
+import re
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+from xml.etree import ElementTree
+
+import nibabel as nib
+import numpy as np
+
+from ..monitor import Monitor
+from ..structures import Structure
+from .errors import unreadable
+from .mask import Mask
+from .values import MAPPED_BYTES, check_claim, check_numbers, native, require_room, rescaled
+from .volume import Volume, is_invertible
+
+KIND = "a NIfTI file"
+_MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the code of the unit; no unit means mm
+_GEOMETRY = (
+    *("dim", "pixdim", "xyzt_units", "dim_info", "toffset", "qform_code", "sform_code"),
+    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
+    *("srow_x", "srow_y", "srow_z"),
+)
+_REVERSED = [2, 1, 0, 3]  # (i, j, k) against (slice, row, column)
+_COLOURS = ("Red", "Green", "Blue")
+_CARET = 30
+_CHUNK = 2**22
+_QUIET = logging.Logger("header repairs", logging.CRITICAL + 1)
+
+
+def read(path: Path, monitor: Monitor) -> Volume:
+    with _open(path) as file:
+        header = _header(path, file)
+        has_steps = bool(np.all(header["pixdim"][1 : min(header["dim"][0], 3) + 1]))
+        header.check_fix(_QUIET, error_level=40)
+        values = _values(path, file, header, monitor)
+    is_rgb = values.dtype.names is not None
+    if is_rgb:
+        values = values.view(np.uint8).reshape(*values.shape[:4], -1)[..., :3]
+    elif (scaling := header.get_slope_inter())[0] is not None:
+        planes = np.moveaxis(values, 4, 0)
+        values = np.moveaxis(
+            rescaled(planes.reshape(-1, *planes.shape[3:]), *scaling).reshape(planes.shape), 0, 4
+        )
+    unit = _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1.0)
+    affine, spacing = None, None
+    if header["sform_code"] or header["qform_code"]:
+        affine = np.diag([unit, unit, unit, 1]) @ header.get_best_affine()[:, _REVERSED]
+        if values.shape[1] == 1 and not affine[:3, 0].any():
+            affine[:3, 0] = np.cross(affine[:3, 2], affine[:3, 1])
+        if not is_invertible(affine):
+            raise unreadable(path, "its header gives no usable orientation and spacing")
+    elif has_steps and (header["xyzt_units"] % 8 or (header["pixdim"][1:4] != 1).any()):
+        spacing = (header["pixdim"][3:0:-1] * unit).tolist()
+    geometry = type(header)()
+    for name in _GEOMETRY:  # free text, where a name may hide, stays behind
+        geometry[name] = header[name]
+    low, high = float(header["cal_min"]), float(header["cal_max"])
+    window = (low, high) if -np.inf < low < high < np.inf else None
+    return Volume.from_stored(values, affine, spacing, is_rgb=is_rgb, stated_window=window, source=geometry)
+
+
+def read_mask(path: Path, like: Volume, monitor: Monitor) -> tuple[Volume, dict[int, Structure]]:
+    with _open(path) as file:
+        return read(path, monitor), _label_table(_header(path, file))
+
+
+def is_mask(path: Path) -> bool:
+    with _open(path) as file:
+        header = _header(path, file)
+    return header.get_intent()[0] == "label" or bool(_label_table(header))
+
+
+def write(file: BinaryIO, mask: Mask, compressed: bool) -> None:
+    like = mask.like
+    shape = (*like.stored_shape[::-1], *[mask.frames] * mask.has_time)
+    if isinstance(like.source, nib.Nifti1Header):
+        header = like.source.copy()
+        if header["dim"][0] != 2:
+            steps = header["pixdim"].copy()
+            header.set_data_shape(shape)
+            header["pixdim"] = steps
+    else:
+        header = _new_header(like, shape)
+    header.set_data_dtype(mask.dtype)
+    header.set_slope_inter(1, 0)
+    header.set_intent("label")
+    header.extensions.append(nib.nifti1.Nifti1Extension(_CARET, _label_xml(mask.structures)))
+    with gzip.GzipFile("", "wb", 3, file, mtime=0) if compressed else nullcontext(file) as stream:
+        header.write_to(stream)
+        for plane in mask.stored_planes():
+            stream.write(plane.data)
+
+
+def _open(path: Path) -> Any:
+    with path.open("rb") as file:
+        is_gzip = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if is_gzip else path.open("rb")
+
+
+def _header(path: Path, file: BinaryIO) -> Any:
+    start = file.read(nib.Nifti2Header.sizeof_hdr)
+    file.seek(0)
+    for kind in (nib.Nifti1Header, nib.Nifti2Header):
+        if kind.may_contain_header(start):
+            return kind.from_fileobj(file, check=False)
+    raise unreadable(path, "it is not a NIfTI file, or is cut short within its header")
+
+
+def _values(path: Path, file: Any, header: Any, monitor: Monitor) -> np.ndarray:
+    """Return the stored numbers as (time, slice, row, column, channel)."""
+    shape, dtype, offset = header.get_data_shape(), header.get_data_dtype(), header.get_data_offset()
+    is_gzip = isinstance(file, gzip.GzipFile)
+    needed = check_claim(path, shape, dtype, path.stat().st_size - offset * (not is_gzip), is_gzip)
+    if len(shape) < 2 or any(n > 1 for n in shape[5:]):
+        raise unreadable(path, f"an image has 2 to 5 axes, and this has {len(shape)}")
+    if not dtype.names:
+        check_numbers(path, dtype)
+    if needed > MAPPED_BYTES and not is_gzip:
+        raw: np.ndarray = np.memmap(path, np.uint8, "r", offset, needed)
+    else:
+        require_room(path, needed)
+        raw = np.empty(needed, np.uint8)
+        file.seek(offset)
+        for start in range(0, needed, _CHUNK):
+            monitor.step(f"Reading {path.name}", start / needed)
+            if file.readinto(chunk := raw[start : start + _CHUNK]) < len(chunk):
+                raise unreadable(path, "it is cut short")
+        file.read(1)  # gzip checks its sum on reaching the end
+    return np.moveaxis(native(raw.view(dtype)).reshape((*shape, 1, 1, 1)[4::-1]), 0, 4)
+
+
+def _new_header(like: Volume, shape: tuple[int, ...]) -> Any:
+    header = nib.Nifti1Header() if max(shape) < 2**15 else nib.Nifti2Header()
+    header.set_data_shape(shape)
+    if like.spacing_known:
+        affine, code = like.stored_affine[:, _REVERSED], "scanner" if like.placed else "aligned"
+        header.set_xyzt_units("mm")
+        header.set_sform(affine, code)
+        header.set_qform(affine, code)
+        if not np.allclose(header.get_qform(), affine, atol=1e-3):
+            header["qform_code"] = 0  # it cannot hold a shear, and readers that prefer it would be misled
+    return header
+
+
+def _label_xml(structures: dict[int, Structure]) -> bytes:
+    root = ElementTree.Element("CaretExtension")
+    table = ElementTree.SubElement(ElementTree.SubElement(root, "VolumeInformation", Index="0"), "LabelTable")
+    for label, structure in structures.items():
+        fields = {"Key": label, **dict(zip(_COLOURS, structure.colour, strict=True)), "Alpha": 1}
+        fields |= {"Parent": structure.parent} if structure.parent else {}
+        entry = ElementTree.SubElement(table, "Label", {key: str(value) for key, value in fields.items()})
+        entry.text = re.sub(r"[\x00-\x1f]", " ", structure.name)
+    return ElementTree.tostring(root, "utf-8")
+
+
+def _label_table(header: Any) -> dict[int, Structure]:
+    structures = {}
+    for extension in header.extensions:
+        with suppress(ElementTree.ParseError):  # extensions hold all sorts of things
+            for entry in ElementTree.fromstring(extension.content).iterfind(".//LabelTable/Label[@Key]"):
+                if (label := int(entry.attrib["Key"])) > 0:
+                    default = Structure.default(label)
+                    r, g, b = (float(entry.get(c, v)) for c, v in zip(_COLOURS, default.colour, strict=True))
+                    parent = int(entry.get("Parent", 0)) or None
+                    structures[label] = Structure(label, entry.text or default.name, (r, g, b), parent)
+    return structures

@@ -1,0 +1,54 @@
+"""Opening images, whatever their format."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from pathlib import Path
+
+from ..monitor import Monitor
+from .errors import Series, existing, reading, unreadable
+from .formats import format_of, module, stem_of
+from .volume import Volume
+
+
+def read_volume(
+    path: str | Path, *, series: Series | str | int | None = None, monitor: Monitor | None = None
+) -> Volume:
+    """Open an image: DICOM (a folder, a zip, a DICOMDIR or one file), NIfTI, NRRD, a picture, .npy or Zarr.
+
+    Parameters
+    ----------
+    path : str or Path
+    series : Series, str or int, optional
+        Which DICOM series to open: an entry of `list_series`, or its key, UID, number or description.
+    monitor : Monitor, optional
+        Receives the progress, and can cancel.
+
+    Raises
+    ------
+    SeveralSeries
+        If there is a choice to make; its `choices` lists the series.
+    ValueError
+        If the file cannot be used; the message names it and the cause.
+    """
+    path, monitor = existing(path), monitor or Monitor()
+    reader = module(name := format_of(path))
+    with reading(path, reader.KIND):
+        if name == "dicom":
+            volume = reader.read(path, monitor, series)
+        elif series is not None:
+            raise unreadable(path, f"only DICOM has series to choose from, and this is {reader.KIND}")
+        else:
+            volume = dataclasses.replace(reader.read(path, monitor), name=stem_of(path))
+    if not volume.spacing_known:
+        warnings.warn(f"{path.name} does not give its spacing, so sizes are in voxels.", stacklevel=2)
+    return dataclasses.replace(volume, path=path, files=volume.files or (path,))
+
+
+def list_series(path: str | Path, *, monitor: Monitor | None = None) -> list[Series]:
+    """Return the DICOM image series at a path; other formats have none."""
+    if format_of(path := existing(path)) != "dicom":
+        return []
+    with reading(path, "DICOM"):
+        return list(module("dicom_series").find(path, monitor or Monitor()))

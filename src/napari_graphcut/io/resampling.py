@@ -1,0 +1,178 @@
+"""Bringing one volume onto the grid of another, by patient coordinates."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import boxes
+from ..memory import require_memory
+from .volume import Volume
+
+_SAME_PLACE = 0.02  # voxels; headers round their numbers
+
+
+def resample(volume: Volume, like: Volume, *, nearest: bool = False) -> Volume:
+    """Return a volume on the grid of `like`, so that equal indices are the same place in the patient.
+
+    Values are interpolated linearly, or taken from the `nearest` voxel, as suits labels. Where `volume`
+    has no voxels they are its lowest value, or 0 with `nearest`. Grids that differ only in axis order,
+    direction or extent are copied exactly. Images without a position are matched by their stored order.
+    """
+    frames = volume.shape[0] if volume.time_axis is not None else 1
+    values = volume.read(boxes.whole(volume.shape)).reshape(frames, *volume.grid_shape, volume.channels)
+    fill = 0 if nearest else np.nanmin(values)
+    if not (volume.placed and like.placed):
+        moved = _by_order(values, volume, like)
+    elif (matrix := voxel_match(volume, like)) is not None:
+        moved = _copied(values, matrix, like.grid_shape, fill)
+    else:
+        moved = _sampled(values, volume, like, nearest, fill)
+    if moved is None:
+        raise ValueError(f"'{volume.name}' and '{like.name}' do not overlap: they show different places.")
+    has_time, has_channels = volume.time_axis is not None, volume.channel_axis is not None
+    data = moved.reshape(*[frames] * has_time, *like.spatial_shape, *[volume.channels] * has_channels)
+    return dataclasses.replace(
+        like,
+        data=data,
+        time_axis=0 if has_time else None,
+        channel_axis=data.ndim - 1 if has_channels else None,
+        files=(*like.files, *volume.files),
+        **{key: getattr(volume, key) for key in ("modality", "inverted", "is_rgb", "stated_window", "name")},
+    )
+
+
+def stack_channels(volumes: Sequence[Volume]) -> Volume:
+    """Return the volumes as the channels of one, on the grid of the first."""
+    if not volumes:
+        raise ValueError("Give at least one volume to stack.")
+    first = volumes[0]
+    parts = [first, *(resample(volume, first) for volume in volumes[1:])]
+    for part in parts:
+        if part.shape != first.shape:
+            raise ValueError(f"'{part.name}' and '{first.name}' differ in their number of time points.")
+    data = np.concatenate([part.read(boxes.whole(part.shape)) for part in parts], axis=-1)
+    return dataclasses.replace(
+        first,
+        data=data,
+        time_axis=None if first.time_axis is None else 0,
+        channel_axis=data.ndim - 1,
+        is_rgb=False,
+        files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
+    )
+
+
+def evened(volume: Volume) -> Volume:
+    """Return a blank volume with even slices, as fine as the smallest gap, over the same stretch."""
+    axis, shape = volume.slice_axis, list(volume.grid_shape)
+    along = _along(volume, volume.positions)
+    slices = math.ceil((along[-1] - along[0]) / np.diff(along).min() - _SAME_PLACE) + 1
+    affine = volume.affine.copy()
+    affine[:3, axis] *= (shape[axis] - 1) / (slices - 1)
+    shape[axis] = slices
+    blank = np.broadcast_to(np.uint8(0), (*volume.shape[:-3], *shape))
+    return dataclasses.replace(volume, data=blank, affine=affine, shifts=None, channel_axis=None)
+
+
+def voxel_match(volume: Volume, like: Volume) -> np.ndarray | None:
+    """Return the whole-number matrix from indices of `like` to those of `volume`, if there is one."""
+    matrix = np.linalg.solve(volume.affine, like.affine)[:3]
+    if like.grid_shape[0] == 1:  # a lone slice's thickness is arbitrary
+        matrix[:, 0] = np.cross(*np.rint(matrix[:, 1:3]).T)
+    matrix = np.rint(matrix).astype(int)
+    if not np.array_equal(matrix[:, :3] @ matrix[:, :3].T, np.eye(3)):
+        return None
+    ends = [range(n) if axis == like.slice_axis else (0, n - 1) for axis, n in enumerate(like.grid_shape)]
+    probes = np.array(list(itertools.product(*ends)))
+    error = _indices(volume, like.points(probes)) - (probes @ matrix[:, :3].T + matrix[:, 3])
+    return matrix if np.abs(error).max() <= _SAME_PLACE else None
+
+
+def _along(volume: Volume, points: np.ndarray) -> np.ndarray:
+    """Return how far points lie along the slice normal, in mean gaps from the first slice."""
+    row = np.linalg.inv(volume.affine)[volume.slice_axis]
+    return points @ row[:3] + row[3]
+
+
+def _indices(volume: Volume, points: np.ndarray) -> np.ndarray:
+    """Invert `Volume.points`."""
+    inverse = np.linalg.inv(volume.affine)[:3]
+    index = points @ inverse[:, :3].T + inverse[:, 3]
+    if volume.shifts is None:
+        return index
+    known, along = _along(volume, volume.positions), index[..., volume.slice_axis]
+    below = np.clip(np.searchsorted(known, along) - 1, 0, len(known) - 2)
+    slices = below + (along - known[below]) / np.diff(known)[below]
+    index -= (volume.shifts @ inverse[:, :3].T)[np.clip(np.rint(slices).astype(int), 0, len(known) - 1)]
+    index[..., volume.slice_axis] = slices
+    return index
+
+
+def _by_order(values: np.ndarray, volume: Volume, like: Volume) -> np.ndarray:
+    if volume.stored_shape != like.stored_shape:
+        raise ValueError(
+            f"'{volume.name}' has the shape {volume.stored_shape} and '{like.name}' has {like.stored_shape}. "
+            "They must be equal, since one of them does not say where it lies in the patient."
+        )
+    if volume.placed and volume.layout != like.layout:
+        warnings.warn(
+            f"'{like.name}' has no position, so '{volume.name}' was laid on it in the order of its file.",
+            stacklevel=4,
+        )
+    matrix = np.linalg.solve(volume.layout.matrix(volume.grid_shape), like.layout.matrix(like.grid_shape))
+    return _turned(values, np.rint(matrix[:3]).astype(int))[0]
+
+
+def _turned(values: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a view along the target's axes, and the target's index of its first voxel."""
+    order = np.abs(matrix[:, :3]).argmax(axis=0)
+    signs, offsets = matrix[order, range(3)], matrix[order, 3]
+    view = values.transpose(0, *(order + 1), 4)[:, *(slice(None, None, sign) for sign in signs)]
+    return view, np.where(signs > 0, -offsets, offsets + 1 - view.shape[1:4])
+
+
+def _copied(values: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...], fill: Any) -> np.ndarray | None:
+    view, start = _turned(values, matrix)
+    box = boxes.between(start, start + view.shape[1:4])
+    if not (shared := boxes.overlap(box, boxes.whole(shape))):
+        return None
+    view = view[:, *boxes.relative(shared, box)]
+    if shared == boxes.whole(shape):
+        return view
+    result = _filled(values, shape, fill, values.dtype)
+    result[:, *shared] = view
+    return result
+
+
+def _sampled(values: np.ndarray, volume: Volume, like: Volume, nearest: bool, fill: Any) -> np.ndarray | None:
+    from scipy import ndimage
+
+    dtype = values.dtype if nearest else np.promote_types(values.dtype, np.float32)
+    result, overlaps = _filled(values, like.grid_shape, fill, dtype), False
+    outline = np.array(list(itertools.product(*[(-0.5, n - 0.5) for n in volume.grid_shape])))
+    reach = _indices(like, volume.points(outline))
+    covered = boxes.between(np.floor(reach.min(axis=0)), np.ceil(reach.max(axis=0)) + 1)
+    region = boxes.overlap(covered, boxes.whole(like.grid_shape))
+    for slab in boxes.slabs(region, 2**18) if region else ():
+        index = np.moveaxis(_indices(volume, like.points(np.moveaxis(np.mgrid[slab], 0, -1))), -1, 0)
+        inside = np.all(
+            [abs(i - (n - 1) / 2) <= n / 2 for i, n in zip(index, volume.grid_shape, strict=True)], 0
+        )
+        index, overlaps = index[:, inside], overlaps or inside.any()
+        for frame, channel in np.ndindex(len(values), values.shape[-1]):
+            result[frame, *slab, channel][inside] = ndimage.map_coordinates(
+                values[frame, ..., channel], index, dtype, order=0 if nearest else 1, mode="nearest"
+            )
+    return result if overlaps else None
+
+
+def _filled(values: np.ndarray, shape: tuple[int, ...], fill: Any, dtype: np.dtype) -> np.ndarray:
+    shape = (len(values), *shape, values.shape[-1])
+    require_memory(math.prod(shape) * dtype.itemsize, "Resampling", "Crop the image first.")
+    return np.full(shape, fill, dtype) if fill else np.zeros(shape, dtype)
