@@ -18,3 +18,7 @@ from .io.reading import read_volume as read_volume
 from .io.resampling import resample as resample
 from .io.resampling import stack_channels as stack_channels
 from .io.volume import Volume as Volume
+from .workspace import load_model as load_model
+from .workspace import open_workspace as open_workspace
+from .workspace import save_model as save_model
+from .workspace import save_workspace as save_workspace

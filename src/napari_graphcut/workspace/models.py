@@ -1,0 +1,39 @@
+"""Intensity models, saved from one case for use on others (Boykov and Jolly, footnote 5)."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ..energy.model import IntensityModel
+from ..io.atomic import atomic
+from ..io.errors import existing, reading
+from . import schema
+from .schema import ModelRecord
+
+
+def save_model(path: str | Path, model: IntensityModel) -> None:
+    """Write what `Segmenter.model` returns, as JSON."""
+    with atomic(path) as file:
+        file.write(schema.dump(record_of(model)))
+
+
+def load_model(path: str | Path) -> IntensityModel:
+    """Read a saved model, to pass as `region`."""
+    with reading(path := existing(path), "an intensity model"), path.open("rb") as file:
+        return model_of(schema.parse(ModelRecord, file, path))
+
+
+def record_of(model: IntensityModel) -> ModelRecord:
+    return ModelRecord(
+        low=model.low.tolist(),
+        high=model.high.tolist(),
+        shape=list(model.densities.shape),
+        densities=model.densities.ravel().tolist(),
+    )
+
+
+def model_of(record: ModelRecord) -> IntensityModel:
+    densities = np.array(record.densities, np.float32).reshape(record.shape)
+    return IntensityModel(np.array(record.low), np.array(record.high), densities)

@@ -1,0 +1,196 @@
+"""Reading a workspace. Nothing in the file is trusted, and no size in it that the image does not bear out."""
+
+from __future__ import annotations
+
+import os
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import boxes
+from ..energy.image import Image
+from ..io.errors import FileError, existing, reading
+from ..io.formats import format_of
+from ..io.reading import read_volume
+from ..io.resampling import stack_channels
+from ..io.volume import Volume
+from ..journal import Journal, Step
+from ..labelling import blank_labels, write_labels
+from ..memory import require_memory
+from ..monitor import Monitor
+from ..segmenter import Segmenter
+from ..voxels import Voxels
+from . import edits, models, schema
+from .fingerprint import difference
+from .saving import RELEASE
+from .schema import ImageRecord, WorkspaceRecord
+from .sets import read_into, read_sets
+
+_KIND = "a workspace"
+
+
+class Workspace(NamedTuple):
+    """Reopened work. `cut.solve()` returns the saved result until something is changed."""
+
+    cut: Segmenter
+    volume: Volume | None  # None if the image was given as an array
+
+
+class ImageNeeded(FileError):
+    """The workspace is sound, but its image is missing or is another one. Pass the right one as `image`."""
+
+
+def is_workspace(path: str | Path) -> bool:
+    """Tell by a file's name, or else by its content."""
+    if Path(path).suffix.lower() == schema.SUFFIX:
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return schema.RECORD in archive.namelist()
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return False
+
+
+def open_workspace(path: str | Path, image: Any = None, *, monitor: Monitor | None = None) -> Workspace:
+    """Open what `save_workspace` wrote.
+
+    Parameters
+    ----------
+    path : str or Path
+    image : path, list of paths, Volume or array, optional
+        The image, if it has no file or has moved without the workspace. A list gives a file per channel.
+    monitor : Monitor, optional
+        Receives the progress, and can cancel.
+
+    Raises
+    ------
+    ImageNeeded
+        If the image is not found, or is not the one that the workspace was made on.
+    """
+    path, monitor = existing(path), monitor or Monitor()
+    with reading(path, _KIND), zipfile.ZipFile(path) as archive:
+        record = _record(archive, path)
+        cut, volume = _with_image(path, record.image, image, monitor)
+        with _member(archive, schema.SETS) as member:
+            sets = read_sets(member, record.sets, cut.image.shape)
+        cut.set_params(**record.params, **_array_params(archive, record, sets, cut.image))
+        cut.journal = Journal(_steps(record, sets, monitor), record.position)
+        if record.result is not None:
+            if record.result.keys() != (cut.structures.keys() or {1}):
+                raise ValueError("its result is of other structures")
+            cut.adopt({label: sets[number] for label, number in record.result.items()})
+            cut.solve(copy=False)
+    if record.result is not None and record.release != RELEASE:
+        warnings.warn(
+            f"{path.name} is from release {record.release}, and shows the result that was saved. The next edit "
+            "cuts all unlocked structures again, perhaps a little differently; lock those that are finished.",
+            stacklevel=2,
+        )
+    return Workspace(cut, volume)
+
+
+def image_files(path: Path) -> tuple[Path, ...]:
+    """Return where a workspace's image probably is, without opening that."""
+    with reading(path := existing(path), _KIND), zipfile.ZipFile(path) as archive:
+        places = list(_places(path, _record(archive, path).image))
+    return next((files for files in places if all(map(Path.exists, files))), places[-1] if places else ())
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> Any:
+    # Python unpacks other methods without a bound on their output.
+    if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("it is packed by an unknown method")
+    return archive.open(name)
+
+
+def _record(archive: zipfile.ZipFile, path: Path) -> WorkspaceRecord:
+    with _member(archive, schema.RECORD) as member:
+        return schema.parse(WorkspaceRecord, member, path)
+
+
+def _places(path: Path, record: ImageRecord) -> Iterator[tuple[Path, ...]]:
+    """Yield the image's files as they lie if they moved with the workspace, and as they lay."""
+    if record.files:
+        folder = path.resolve().parent
+        moved = (Path(os.path.normpath(folder / (file.relative or file.absolute))) for file in record.files)
+        yield from dict.fromkeys([tuple(moved), tuple(Path(file.absolute) for file in record.files)])
+
+
+def _with_image(path: Path, record: ImageRecord, given: Any, monitor: Monitor) -> Workspace:
+    """Return an empty workspace on the first candidate that is the recorded image."""
+    if isinstance(given, str | Path):
+        given = [given]
+    if given is None:
+        candidates: list[Any] = [files for files in _places(path, record) if all(map(Path.exists, files))]
+    else:
+        candidates = [given]
+    if not candidates:
+        where = (
+            f", which was at {', '.join(f.absolute for f in record.files)}"
+            if record.files
+            else ", which had no file"
+        )
+        raise ImageNeeded(f"{path} needs its image{where}. Give that image too.")
+    causes = []
+    for candidate in candidates:
+        try:
+            return _on_image(candidate, record, monitor)
+        except FileError as error:
+            causes.append(str(error))
+    raise ImageNeeded(f"{path} needs the image that it was made on. {causes[0]}")
+
+
+def _on_image(image: Any, record: ImageRecord, monitor: Monitor) -> Workspace:
+    if isinstance(image, list | tuple):
+        image = _read(list(map(Path, image)), record, monitor)
+    volume = image if isinstance(image, Volume) else None
+    data, name = (volume.data, volume.path or volume.name) if volume else (image, "The array")
+    if np.ndim(data) != len(record.shape) + (record.channel_axis is not None):
+        raise FileError(f"{name} is another image: its shape is {np.shape(data)}, not {tuple(record.shape)}.")
+    cut = Segmenter(data, record.spacing, record.channel_axis)
+    if cause := difference(cut.image, record, monitor):
+        raise FileError(f"{name} is another image: {cause}.")
+    return Workspace(cut, volume)
+
+
+def _read(files: list[Path], record: ImageRecord, monitor: Monitor) -> Volume:
+    """The recorded series serves only among DICOM: the image may have been converted since."""
+    series = (
+        [file.series for file in record.files] if len(files) == len(record.files) else [None] * len(files)
+    )
+    return stack_channels(
+        [
+            read_volume(file, series=key if format_of(file) == "dicom" else None, monitor=monitor)
+            for file, key in zip(files, series, strict=True)
+        ]
+    )
+
+
+def _array_params(
+    archive: zipfile.ZipFile, record: WorkspaceRecord, sets: list[Voxels], image: Image
+) -> dict[str, Any]:
+    params: dict[str, Any] = {"mask": None}
+    if record.mask is not None:
+        params["mask"] = blank_labels(image, np.dtype(np.uint8))
+        write_labels(params["mask"], sets[record.mask], 1)
+    if record.model:
+        params["region"] = models.model_of(record.model)
+    if record.costs:
+        needed = boxes.size_of(image.whole) * sum(np.dtype(dtype).itemsize for dtype in record.costs)
+        require_memory(needed, "The workspace's probabilities", "Close other programs.")
+        params["region"] = tuple(np.empty(image.shape, dtype) for dtype in record.costs)
+        with _member(archive, schema.COSTS) as member:
+            for costs in params["region"]:
+                for slab in boxes.slabs(image.whole):
+                    read_into(member, costs[slab])
+    return params
+
+
+def _steps(record: WorkspaceRecord, sets: list[Voxels], monitor: Monitor) -> Iterator[Step]:
+    for done, step in enumerate(record.steps):
+        monitor.step("Reading the strokes", done / len(record.steps))
+        yield tuple(edits.edit_of(edit, sets) for edit in step)
