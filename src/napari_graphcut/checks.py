@@ -45,13 +45,13 @@ def label_sets(what: str, array: Any, shape: tuple[int, ...], as_one: bool = Fal
         if as_one or part.dtype == bool:
             masks: Iterable[tuple[int, np.ndarray]] = [(1, part.astype(bool, copy=False))]
         else:
-            masks = ((value, part == value) for value in _labels_in(what, part))
+            masks = ((value, part == value) for value in labels_in(what, part))
         for value, mask in masks:
             parts.setdefault(value, []).append(Voxels.from_mask(shape, mask, box))
     return {value: Voxels.union(shape, found) for value, found in sorted(parts.items())}
 
 
-def _labels_in(what: str, part: np.ndarray) -> list[int]:
+def labels_in(what: str, part: np.ndarray) -> list[int]:
     flat = part.ravel()
     values = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()
     for value in values:

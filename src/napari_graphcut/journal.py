@@ -8,10 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-
 from . import boxes
-from .boxes import Box
 from .structures import Structure, ancestors
 from .voxels import Voxels
 
@@ -45,33 +42,12 @@ class State:
     painted: int = 0  # strokes so far, which numbers the next one
     relearnt: int = 0  # how many of them came before the last request to relearn
 
-    def render(self, layer: Layer, box: Box) -> np.ndarray:
-        """Return a seed layer within a box, as uint16: structure labels, or 1 for background."""
-        out = np.zeros(boxes.shape_of(box), np.uint16)
-        for stroke in self.strokes:
-            if stroke.layer == layer:
-                stroke.painted.paint(out, box, stroke.label or 1)
-        return out
-
     def structure(self, label: int) -> Structure:
         if label not in self.structures:
             raise ValueError(
                 f"There is no structure {label!r}. There are: {list(self.structures) or 'none'}."
             )
         return self.structures[label]
-
-    def seeds_changed(self, other: State) -> Box | None:
-        """Return a box around the seeds that differ from another state's."""
-        ours, theirs = ({stroke.serial: stroke for stroke in state.strokes} for state in (self, other))
-        changed = []
-        for stroke in set(self.strokes) ^ set(other.strokes):
-            a, b = ours.get(stroke.serial), theirs.get(stroke.serial)
-            if a and b and a.label == b.label:
-                pairs = (a.painted, b.painted), (a.seeds, b.seeds)
-                changed += [part.box for x, y in pairs for part in (x - y, y - x)]
-            else:
-                changed.append(stroke.painted.box)
-        return boxes.union(*changed)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .graph import BACKGROUND, FORBIDDEN, FORCED, OBJECT
 from .journal import State
 from .lessons import Lesson, Pupil
 from .methods import Methods
-from .monitor import Monitor
+from .monitor import Cancelled, Monitor
 from .params import Params
 from .problem import Hold, Problem
 from .structures import Structure, ancestors, family
@@ -27,21 +27,29 @@ _WARM_BYTES = 2 * 10**9  # the graphs of other structures are released beyond th
 
 
 class Labelling:
-    """The warm state of all structures. Only a finished `update` changes the public attributes."""
+    """The warm state of all structures. Only `show` changes `labels`, `masks` and `parts`."""
 
     def __init__(self, image: Image) -> None:
         self._image = image
         self.methods = Methods(image)
         self.cuts: dict[int, StructureCut] = {}  # the longest unused first
-        self.masks: dict[int, Voxels] = {}  # each structure with its children
+        self.masks: Mapping[int, Voxels] = {}  # each structure with its children
         self.labels = blank_labels(image, np.dtype(np.uint8))
-        self._shown: dict[int, Voxels] = {}  # without them
+        self.parts: dict[int, Voxels] = {}  # without them
         self._pupils: dict[int, Pupil] = {}
         self._contests: dict[tuple[int, int], tuple[tuple, Voxels]] = {}
         self._mask_bounds: tuple[np.ndarray, Box | None] | None = None
 
-    def update(self, state: State, params: Params, monitor: Monitor) -> Box | None:
-        """Bring `labels` up to date, and return a box around what changed."""
+    def cut(self, state: State, params: Params, monitor: Monitor) -> dict[int, Voxels]:
+        """Return each structure with its children."""
+        try:
+            return self._cut_all(state, params, monitor)
+        except BaseException as error:
+            if not isinstance(error, Cancelled):
+                self.cuts.clear()  # they may be half changed
+            raise
+
+    def _cut_all(self, state: State, params: Params, monitor: Monitor) -> dict[int, Voxels]:
         structures = state.structures or {1: Structure.default(1)}
         for label in (self.cuts.keys() | self._pupils.keys()) - (structures.keys() - state.frozen.keys()):
             self.cuts.pop(label, None)
@@ -53,12 +61,12 @@ class Labelling:
             cuts = {label: self._cut(label, structures, state, params, within, monitor) for label in siblings}
             masks |= self._settled(cuts)
         monitor.check()
-        return self._show(masks, structures)
+        return masks
 
     def copy(self) -> np.ndarray | Blocks:
         """Paint the labels afresh, which touches less memory than copying them."""
         labels = blank_labels(self._image, self.labels.dtype)
-        for label, voxels in self._shown.items():
+        for label, voxels in self.parts.items():
             write_labels(labels, voxels, label)
         return labels
 
@@ -159,24 +167,25 @@ class Labelling:
             self._contests[a, b] = key, shared & wins
         return self._contests[a, b][1]
 
-    def _show(self, masks: dict[int, Voxels], structures: Mapping[int, Structure]) -> Box | None:
+    def show(self, masks: Mapping[int, Voxels], state: State) -> Box | None:
+        """Bring `labels` up to date, and return a box around what changed."""
         shown = dict(masks)
-        for label, structure in structures.items():
+        for label, structure in state.structures.items():
             if structure.parent is not None:
                 shown[structure.parent] -= masks[label]
         changed = None
         if (dtype := np.min_scalar_type(max([k for k in shown if shown[k]], default=0))) != self.labels.dtype:
-            self.labels, self._shown, changed = blank_labels(self._image, dtype), {}, self._image.whole
+            self.labels, self.parts, changed = blank_labels(self._image, dtype), {}, self._image.whole
         nothing = Voxels.empty(self._image.shape)
         pairs = {
-            k: (self._shown.get(k, nothing), shown.get(k, nothing)) for k in shown.keys() | self._shown.keys()
+            k: (self.parts.get(k, nothing), shown.get(k, nothing)) for k in shown.keys() | self.parts.keys()
         }
         pairs = {label: (old, new) for label, (old, new) in pairs.items() if old is not new}
         writes = [(old - new, 0) for old, new in pairs.values()]
         writes += [(new - old, label) for label, (old, new) in pairs.items()]
         for voxels, label in writes:
             write_labels(self.labels, voxels, label)
-        self.masks, self._shown = masks, shown
+        self.masks, self.parts = masks, shown
         return boxes.union(changed, *(voxels.box for voxels, _ in writes))
 
 

@@ -6,14 +6,16 @@ import dataclasses
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .energy.model import IntensityModel
+if TYPE_CHECKING:
+    from .energy.model import IntensityModel
+
+    Region = str | IntensityModel | tuple[np.ndarray, np.ndarray]
 
 Range = tuple[float, float]
-Region = str | IntensityModel | tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -198,6 +200,8 @@ def _checked_box(value: Any) -> tuple[tuple[int, int], ...]:
 
 
 def _checked_region(value: Any) -> Region:
+    from .energy.model import IntensityModel  # here, so that the command line's help needs no numba
+
     if isinstance(value, IntensityModel):
         return value
     if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:

@@ -6,9 +6,7 @@ import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import checks
 from .boxes import Box
@@ -18,13 +16,24 @@ from .energy.model import IntensityModel
 from .explanation import Explanation, explain
 from .journal import Define, Delete, Edit, Erase, Import, Journal, Layer, Lock, Paint, Relearn, State
 from .labelling import Labelling
-from .monitor import Cancelled, Monitor
+from .monitor import Monitor
 from .params import Params, checked_range
 from .structures import Structure, ancestors, family
 from .voxels import Voxels
 
 if TYPE_CHECKING:
     from .patches import Patches
+
+
+class Result(NamedTuple):
+    """What a journal's state and parameters gave. It is immutable, so any thread may read it."""
+
+    state: State
+    params: Params
+    masks: Mapping[int, Voxels]  # each structure with its children
+
+    def answers(self, state: State, params: Params) -> bool:
+        return self.state is state and self.params.same(params)
 
 
 class Segmenter:
@@ -66,16 +75,20 @@ class Segmenter:
         self.params = Params()
         self.changed: Box | None = None  # around the labels that the last `solve` changed
         self._labelling = Labelling(self.image)
-        self._solved: tuple[State, Params] | None = None
+        self.result: Result | None = None  # of the last `solve`
+        self._adopted: Result | None = None
         self._solving = threading.RLock()
         self.set_params(**params)
 
-    def add_seeds(self, index: Any, label: int = 1) -> None:
-        """Paint a stroke: indices as np.nonzero gives, or a bool mask. Label 0 is background."""
+    def add_seeds(self, index: Any, label: int = 1, teaches: bool = True) -> None:
+        """Paint a stroke: indices as np.nonzero gives, or a bool mask. Label 0 is background.
+
+        Unless it `teaches`, it only holds its own voxels, as a retouch by hand should.
+        """
         voxels, label = self._voxels(index), checks.label(label)
         checks.warn_of_locks(self.journal.state, voxels, label)
         if voxels:
-            self.journal.record(Paint(voxels, label))
+            self.journal.record(Paint(voxels, label, teaches=teaches))
 
     def remove_seeds(self, index: Any, layer: Layer | None = None) -> None:
         """Erase the uppermost seed of each voxel, or all of the layer "objects" or "background"."""
@@ -182,8 +195,7 @@ class Segmenter:
     @property
     def is_solved(self) -> bool:
         """Whether the last result follows the present journal and parameters."""
-        solved = self._solved
-        return solved is not None and solved[0] is self.journal.state and solved[1].same(self.params)
+        return self.result is not None and self.result.answers(self.journal.state, self.params)
 
     def solve(self, copy: bool = True, monitor: Monitor | None = None) -> Any:
         """Return the labels: 0 for background, k for structure k, in the smallest unsigned type.
@@ -192,17 +204,22 @@ class Segmenter:
         (2²⁶ if lazy) they are sparse `Blocks`. After `Cancelled` the last result stands.
         """
         with self._solving:
-            wanted, self.changed = (self.journal.state, self.params), None
-            try:
-                if not self.is_solved:
-                    self.changed = self._labelling.update(*wanted, monitor or Monitor())
-                    self._solved = wanted
-            except BaseException as error:
-                self._solved = None
-                if not isinstance(error, Cancelled):
-                    self._labelling.cuts.clear()  # they may be half changed
-                raise
+            state, params, self.changed = self.journal.state, self.params, None
+            if not (self.result and self.result.answers(state, params)):
+                result = self._adopted
+                if not (result and result.answers(state, params)):
+                    result = Result(state, params, self._labelling.cut(state, params, monitor or Monitor()))
+                self.changed, self.result = self._labelling.show(result.masks, state), result
             return self._labelling.copy() if copy else self._labelling.view()
+
+    def adopt(self, masks: Mapping[int, Voxels]) -> None:
+        """Take stored masks as the result of the present journal and parameters, without cutting."""
+        self._adopted, self.result = Result(self.journal.state, self.params, masks), None
+        self.solve(copy=False)
+
+    def parts(self) -> Mapping[int, Voxels]:
+        """Return the voxels that carry each label in the last result."""
+        return self._labelling.parts
 
     def voxel_counts(self) -> dict[int, int]:
         """Return the size of each structure in the last result, with its children."""
@@ -228,7 +245,7 @@ class Segmenter:
         return self._labelling.methods.patches.last if self.params.graph == "patches" else None
 
     def _cut(self, label: int, monitor: Monitor | None) -> StructureCut:
-        self.solve(copy=False, monitor=monitor)
+        self._labelling.cut(self.journal.state, self.params, monitor or Monitor())
         if label not in self._labelling.cuts:
             raise ValueError(f"Structure {label} has no cut: it has no seeds, or is locked.")
         return self._labelling.cuts[label]

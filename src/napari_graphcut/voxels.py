@@ -129,6 +129,10 @@ class Voxels:
         if boxes.overlap(self.box, box):
             runs.paint(self.edges, _geometry(self.shape, box), array.reshape(-1), array.dtype.type(value))
 
+    def geometry(self, box: Box) -> np.ndarray:
+        """Describe a box to the kernels in `runs`."""
+        return _geometry(self.shape, box)
+
     def mask(self, box: Box) -> np.ndarray:
         mask = np.zeros(boxes.shape_of(box), np.int8)
         self.paint(mask, box, 1)

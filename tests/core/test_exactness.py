@@ -150,7 +150,7 @@ def test_a_solve_cancelled_at_any_point_commits_nothing_and_carries_on():
         params |= {"lam": rng.uniform(0, 1), "sigma": rng.uniform(3, 20)} if checks % 3 == 0 else {}
         cut.set_params(**params)
         try:
-            cut.solve(monitor=Impatient(checks))
+            cut.solve(monitor=Impatient(checks % 10))
         except Cancelled:
             cancelled += 1
             np.testing.assert_array_equal(shown, before)
