@@ -22,3 +22,7 @@ from .workspace import load_model as load_model
 from .workspace import open_workspace as open_workspace
 from .workspace import save_model as save_model
 from .workspace import save_workspace as save_workspace
+from .io.preview import write_preview as write_preview
+from .io.tables import write_measurements as write_measurements
+from .measurements import measure as measure
+from .measurements import measure_lesions as measure_lesions

@@ -14,6 +14,8 @@ from ..monitor import Cancelled
 class FileError(ValueError):
     """A file cannot be used; the message names it and the cause."""
 
+    cause = ""
+
 
 class MissingFile(FileError, FileNotFoundError):
     """There is no such file."""
@@ -47,7 +49,9 @@ class SeveralSeries(FileError):
 
 
 def unreadable(path: object, cause: str) -> FileError:
-    return FileError(f"Cannot read {path}: {cause}.")
+    error = FileError(f"Cannot read {path}: {cause}.")
+    error.cause = cause
+    return error
 
 
 @contextmanager

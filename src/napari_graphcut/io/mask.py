@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,12 +57,12 @@ class Mask:
             voxels.paint(labels, box, label)
         return labels
 
-    def stored_planes(self) -> Iterator[np.ndarray]:
+    def stored_planes(self, frames: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """Yield the (row, column) planes in the source file's order, frame after frame."""
         like, axis = self.like, self.like.slice_axis
         slices, rows, columns = like.stored_shape
         step = max(1, _SLAB_VOXELS // (rows * columns))
-        for frame in range(self.frames):
+        for frame in range(self.frames) if frames is None else frames:
             for start in range(0, slices, step)[:: -1 if like.layout.flips[axis] else 1]:
                 box = list(boxes.whole(like.grid_shape))
                 box[axis] = slice(start, min(start + step, slices))

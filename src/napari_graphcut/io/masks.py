@@ -114,7 +114,7 @@ def write_mask(
             case ".nrrd" | ".seg.nrrd":
                 module("nrrd").write(file, _on_even_slices(mask))
             case ".dcm":
-                module("dicom_seg").write(file, mask)
+                module("dicom_seg_writer").write(file, mask)
             case ".stl":
                 module("surface").write_stl(file, mask)
             case _:
@@ -137,9 +137,7 @@ def _on_even_slices(mask: Mask) -> Mask:
     """An affine cannot describe uneven slices, and their mean gap would shift the mask."""
     if mask.like.shifts is None:
         return mask
-    grid, time_axis = evened(mask.like), 0 if mask.has_time else None
-    labels = mask.dense(boxes.whole(mask.shape))
-    uneven = dataclasses.replace(mask.like, data=labels, time_axis=time_axis, channel_axis=None)
+    grid, uneven = evened(mask.like), mask.like.holding(mask.dense(boxes.whole(mask.shape)))
     warnings.warn(
         f"This format cannot hold uneven slices. To keep their true positions, the mask has "
         f"{grid.stored_shape[0]} slices, {grid.spacing[grid.slice_axis - 3]:.3g} mm apart. "

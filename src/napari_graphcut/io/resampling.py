@@ -77,7 +77,7 @@ def evened(volume: Volume) -> Volume:
     affine[:3, axis] *= (shape[axis] - 1) / (slices - 1)
     shape[axis] = slices
     blank = np.broadcast_to(np.uint8(0), (*volume.shape[:-3], *shape))
-    return dataclasses.replace(volume, data=blank, affine=affine, shifts=None, channel_axis=None)
+    return dataclasses.replace(volume.holding(blank), affine=affine, shifts=None)
 
 
 def voxel_match(volume: Volume, like: Volume) -> np.ndarray | None:

@@ -12,6 +12,13 @@ from ..memory import require_memory
 from .errors import unreadable
 
 MAPPED_BYTES = 2**30  # larger uncompressed files are memory-mapped
+UNITS = {  # in mm
+    **dict.fromkeys(["m", "meter"], 1e3),
+    **dict.fromkeys(["cm", "centimeter"], 10.0),
+    **dict.fromkeys(["mm", "millimeter"], 1.0),
+    **dict.fromkeys(["um", "µm", "μm", "\\u00B5m", "micron", "micrometer"], 1e-3),
+    **dict.fromkeys(["nm", "nanometer"], 1e-6),
+}
 _BEST_DEFLATE = 1032  # bytes out per byte in
 
 
@@ -37,6 +44,13 @@ def require_room(path: object, needed: int) -> None:
 def check_numbers(path: object, dtype: np.dtype) -> None:
     if dtype.kind not in "biuf":
         raise unreadable(path, f"it holds {dtype} values, not real numbers")
+
+
+def millimetres(path: object, unit: str) -> float:
+    name = unit.lower().replace("metre", "meter").removesuffix("s") or "mm"
+    if name not in UNITS:
+        raise unreadable(path, f"its spacing is in an unknown unit, {unit!r}")
+    return UNITS[name]
 
 
 def native(array: np.ndarray) -> np.ndarray:

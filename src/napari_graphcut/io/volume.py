@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -249,6 +249,11 @@ class Volume:
                     else (low, high)
                 )
         return (float(values[0]), float(values[0]) + 1) if values.size else (0.0, 1.0)
+
+    def holding(self, labels: Any) -> Volume:
+        """Return this grid with other data, of `shape` or `spatial_shape`."""
+        time_axis = 0 if labels.ndim > len(self.spatial_shape) else None
+        return replace(self, data=labels, time_axis=time_axis, channel_axis=None, is_rgb=False)
 
     def read(self, box: Box) -> np.ndarray:
         """Return the values in a box of `shape`, with a last axis of channels even if there is just one."""

@@ -1,0 +1,41 @@
+"""Measurements as CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .atomic import atomic
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_measurements(
+    path: str | Path, rows: Iterable[Mapping[str, Any]], *, inputs: Iterable[str | Path] = ()
+) -> None:
+    """Save rows, such as those of `measure`, as CSV with a column for every key that occurs.
+
+    None and NaN are left blank. Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    `inputs` are files that must not be replaced.
+    """
+    rows = list(rows)
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    text = io.StringIO()
+    table = [columns, *([row.get(key) for key in columns] for row in rows)]
+    csv.writer(text).writerows([_cell(value) for value in line] for line in table)
+    with atomic(path, inputs) as file:
+        file.write(text.getvalue().encode("utf-8-sig", "replace"))  # the mark tells Excel the encoding
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else f"{value:.9g}"
+    if isinstance(value, str | Path) and str(value).lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
