@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import warnings
 import zipfile
@@ -154,6 +155,8 @@ def _on_image(image: Any, record: ImageRecord, monitor: Monitor) -> Workspace:
     cut = Segmenter(data, record.spacing, record.channel_axis)
     if cause := difference(cut.image, record, monitor):
         raise FileError(f"{name} is another image: {cause}.")
+    if volume and volume.channel_axis is None and record.channel_axis == volume.time_axis == 0:
+        volume = dataclasses.replace(volume, time_axis=None, channel_axis=0)  # frames were taken as channels
     return Workspace(cut, volume)
 
 

@@ -1,0 +1,207 @@
+"""One case: from its files to a `Segmenter` that is ready to solve."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..blocks import Blocks
+from ..energy.plain import from_probability
+from ..io.errors import existing
+from ..io.masks import read_mask
+from ..io.reading import read_volume
+from ..io.resampling import resample, stack_channels
+from ..io.volume import Volume
+from ..monitor import Monitor
+from ..params import Params, Range, checked_range
+from ..segmenter import Segmenter
+from ..structures import Structure, ancestors
+from ..workspace import is_workspace, load_model, open_workspace
+
+FILE_FIELDS = ("workspace", "mask", "objects", "background", "seeds", "inside", "probability")
+
+
+@dataclass(frozen=True)
+class Case:
+    """An image, and the files that say where its structures are."""
+
+    name: str
+    images: tuple[Path, ...] = ()  # several are channels; none means the workspace's own
+    series: str | None = None
+    workspace: Path | None = None
+    mask: Path | None = None  # a result to start from
+    objects: Path | None = None
+    background: Path | None = None
+    seeds: Path | None = None  # both kinds in one file
+    background_label: int | None = None  # of `seeds`
+    inside: Path | None = None  # the parameter `mask`
+    probability: Path | None = None
+    problem: str | None = None  # what is wrong with its row of the table
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.images, *filter(None, (getattr(self, name) for name in FILE_FIELDS))]
+
+    def sorted_out(self) -> Case:
+        """Return the case with a workspace that was given as an image, or as the seeds, in its own place."""
+        found = [path for path in (*self.images, self.seeds) if path and is_workspace(path)]
+        if not found:
+            return self
+        if len(found) > 1 or self.workspace:
+            raise ValueError("A case has one workspace at most.")
+        images = tuple(path for path in self.images if path not in found)
+        seeds = None if self.seeds in found else self.seeds
+        return dataclasses.replace(self, images=images, seeds=seeds, workspace=found[0])
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all cases of a run share. A case's own value goes before it, and it before a workspace's."""
+
+    params: Mapping[str, Any] = field(default_factory=dict)  # those without arrays
+    model: Path | None = None
+    inside: Path | None = None
+    background_label: int | None = None
+    threshold: Range | None = None
+    background_threshold: Range | None = None
+    frames_are_channels: bool = False
+
+    def __post_init__(self) -> None:
+        Params().replace(**self.params)
+        for name in ("threshold", "background_threshold"):
+            if getattr(self, name):
+                checked_range(name, getattr(self, name))
+        if self.background_threshold and not self.threshold:
+            raise ValueError("A background threshold needs a threshold for the object too.")
+        if self.model and "region" in self.params:
+            raise ValueError("A model takes the place of the region term, so give only one of them.")
+        for path in self.files:
+            existing(path)
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.model, self.inside) if path]
+
+
+def load(case: Case, recipe: Recipe, monitor: Monitor) -> tuple[Segmenter, Volume]:
+    """Read all files of a case, each on the grid of the image."""
+    if case.problem:
+        raise ValueError(case.problem)
+    for path in case.files:
+        existing(path)
+    case = case.sorted_out()
+    cut, volume = _opened(case, recipe, monitor)
+    cut.set_params(**recipe.params, **_file_params(case, recipe, volume, monitor))
+    if case.mask:
+        monitor.step("Reading the mask")
+        labels, structures = _labels(case.mask, volume, monitor)
+        if labels.any():  # another tool may have found nothing
+            cut.import_mask(labels, structures)
+    if recipe.threshold:
+        cut.seed_by_threshold(recipe.threshold, recipe.background_threshold)
+    if case.objects or case.background or case.seeds:
+        monitor.step("Reading the seeds")
+        objects, background, structures = _seeds(case, recipe, volume, monitor)
+        with cut.one_step():
+            known = set(cut.structures)
+            cut.add_seed_arrays(objects, background)
+            _name(cut, structures, cut.structures.keys() - known)
+    return cut, volume
+
+
+def solve(case: Case, recipe: Recipe, monitor: Monitor) -> tuple[Segmenter, Volume]:
+    """Load a case and cut it. With no one there to paint, a case without an object is a mistake."""
+    cut, volume = load(case, recipe, monitor)
+    state = cut.journal.state
+    has_object = any(stroke.label for stroke in state.strokes) or state.imported or state.frozen
+    if not (has_object or case.mask) and isinstance(cut.params.region, str):
+        if source := case.objects or case.seeds or case.workspace:
+            raise ValueError(f"{source} has no object seeds within the image.")
+        raise ValueError(
+            "There are no object seeds. Give objects, seeds, a workspace, a threshold or a model."
+        )
+    cut.solve(copy=False, monitor=monitor)
+    if not any(cut.voxel_counts().values()):
+        warnings.warn("The result is empty.", stacklevel=2)
+    return cut, volume
+
+
+def _opened(case: Case, recipe: Recipe, monitor: Monitor) -> tuple[Segmenter, Volume]:
+    monitor.step("Reading the image")
+    volumes = [read_volume(path, series=case.series, monitor=monitor) for path in case.images]
+    volume = stack_channels(volumes) if volumes else None
+    if case.workspace:
+        cut, volume = open_workspace(case.workspace, volume, monitor=monitor)
+        assert volume
+        return cut, volume
+    assert volume
+    if recipe.frames_are_channels and volume.time_axis is not None:
+        if volume.channel_axis is not None:
+            raise ValueError(f"{volume.path} has channels already, so its frames cannot be channels.")
+        volume = dataclasses.replace(volume, time_axis=None, channel_axis=volume.time_axis)
+    is_video = volume.time_axis is not None and len(volume.shape) == 3
+    return Segmenter(
+        volume.data, volume.spacing, volume.channel_axis, time_link=1 if is_video else None
+    ), volume
+
+
+def _file_params(case: Case, recipe: Recipe, volume: Volume, monitor: Monitor) -> dict[str, Any]:
+    params: dict[str, Any] = {}
+    if inside := case.inside or recipe.inside:
+        params["mask"] = np.broadcast_to(read_mask(inside, volume, monitor=monitor)[0], volume.shape)
+    if case.probability:
+        if recipe.model or "region" in recipe.params:
+            raise ValueError("A probability takes the place of the region term or model, so give only one.")
+        params["region"] = from_probability(
+            resample(read_volume(case.probability, monitor=monitor), volume).data
+        )
+    elif recipe.model:
+        params["region"] = load_model(recipe.model)
+    return params
+
+
+def _labels(path: Path, volume: Volume, monitor: Monitor) -> tuple[np.ndarray, dict[int, Structure]]:
+    labels, structures = read_mask(path, volume, monitor=monitor)
+    if labels.shape != volume.shape:
+        raise ValueError(
+            f"The image has {volume.shape[0]} frames, and {path} does not say which it marks. "
+            "If they are contrasts of one scan, use --frames-are-channels."
+        )
+    return labels, structures
+
+
+def _seeds(
+    case: Case, recipe: Recipe, volume: Volume, monitor: Monitor
+) -> tuple[Any, Any, dict[int, Structure]]:
+    if not case.seeds:
+        nothing: tuple[Any, dict[int, Structure]] = Blocks(volume.shape), {}
+        objects, structures = _labels(case.objects, volume, monitor) if case.objects else nothing
+        background, _ = _labels(case.background, volume, monitor) if case.background else nothing
+        if case.background and not background.any():
+            warnings.warn(f"{case.background} has no seeds within the image.", stacklevel=2)
+        return objects, background, structures
+    if case.objects or case.background:
+        raise ValueError("Give either one file of seeds, or files of objects and background.")
+    labels, structures = _labels(case.seeds, volume, monitor)
+    label = case.background_label or recipe.background_label
+    if label not in structures:
+        fault = f"has no label {label}" if label else "needs --background-label"
+        listed = ", ".join(f"{k} ({structure.name})" for k, structure in list(structures.items())[:20])
+        raise ValueError(f"{case.seeds} {fault}. Its labels are: {listed or 'none'}.")
+    background = labels == label
+    labels[background] = 0
+    return labels, background, structures
+
+
+def _name(cut: Segmenter, structures: Mapping[int, Structure], labels: set[int]) -> None:
+    """Give new structures the names, colours and parents that their file has for them."""
+    for label in sorted(labels):
+        given = structures[label]
+        parent = next((k for k in ancestors(structures, label) if k in cut.structures), None)
+        cut.edit_structure(label, name=given.name, colour=given.colour, parent=parent)

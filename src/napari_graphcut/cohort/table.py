@@ -1,0 +1,164 @@
+"""Tables of cases, as people type them and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import dataclasses
+import io
+import os
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..io.errors import existing
+from ..io.formats import stem_of
+from ..structures import MAX_LABEL
+from .case import FILE_FIELDS, Case
+
+MAX_BYTES = 2**25
+_COLUMNS = ("case", "image", *FILE_FIELDS, "background_label", "series")
+_OTHER_NAMES = {
+    "case_id": "case",
+    "images": "image",
+    "masks": "mask",
+    "object": "objects",
+    "object_seeds": "objects",
+    "background_seeds": "background",
+}
+_CHANNEL = re.compile(r"image_?(\d{1,2})")
+_HEADER_WITHIN = 50  # rows; titles and notes may stand above it
+_Row = tuple[int, list[str]]  # a line number and its cells
+
+
+def read_cases(path: str | Path) -> list[Case]:
+    """Read a CSV table with a row per case. A faulty row gives a case with a `problem`."""
+    path = existing(path)
+    columns, header, rows = _split(path)
+    if twice := [name for name, count in Counter(filter(None, columns)).items() if count > 1]:
+        raise ValueError(f"{path} has more than one column '{twice[0]}'.")
+    if unused := [title for title, column in zip(header, columns, strict=True) if title and not column]:
+        warnings.warn(f"{path}: ignoring the columns {unused}. Known: {', '.join(_COLUMNS)}.", stacklevel=2)
+    rows = [(line, cells) for line, cells in rows if any(cells) and cells != header]
+    if not rows:
+        raise ValueError(f"{path} has no cases below its header.")
+    folder = path.parent
+    cases = _named([_case(columns, cells, line, folder) for line, cells in rows], folder)
+    first_lines: dict[str, int] = {}
+    for place, (line, _) in enumerate(rows):
+        case = cases[place]
+        if (
+            not case.problem
+            and (first := first_lines.setdefault(file_stem(case.name).casefold(), line)) != line
+        ):
+            problem = f"Line {line} has the name of line {first}. Give each its own in a column 'case'."
+            cases[place] = dataclasses.replace(case, problem=problem)
+    return cases
+
+
+def file_stem(name: str) -> str:
+    """Return a case's name in a form that every system takes for a file."""
+    stem = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$', "_", unicodedata.normalize("NFC", name))
+    stem = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=$|\.)", r"\1_", stem)
+    return stem.encode()[:160].decode(errors="ignore")
+
+
+def _split(path: Path) -> tuple[list[str | None], list[str], list[_Row]]:
+    """Return the columns, their titles, and the rows below, by the separator that shows most columns."""
+    text = _text(path)
+    headers = []
+    for separator in ",;\t|":
+        try:
+            for place, (_, cells) in zip(range(_HEADER_WITHIN), _rows(text, separator), strict=False):
+                columns = [_column(cell) for cell in cells]
+                if {"image", "image_1", "workspace"} & {*columns}:
+                    headers.append((len({*columns} - {None}), -place, separator))
+        except csv.Error:
+            continue
+    if not headers:
+        raise ValueError(f"{path} has no header with a column 'image' or 'workspace'.")
+    _, place, separator = max(headers, key=lambda header: header[:2])
+    try:
+        (_, header), *rows = list(_rows(text, separator))[-place:]
+    except csv.Error as error:
+        raise ValueError(f"{path} is no CSV table: {error}.") from None
+    return [_column(cell) for cell in header], header, rows
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table of cases.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from None
+
+
+def _rows(text: str, separator: str) -> Iterator[_Row]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+
+
+def _column(title: str) -> str | None:
+    name = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", title[:100]).casefold()))
+    name = re.sub(r"_?(path|file|filename)$", "", name)
+    if channel := _CHANNEL.fullmatch(name):
+        return f"image_{int(channel[1])}"
+    return name if name in _COLUMNS else _OTHER_NAMES.get(name)
+
+
+def _case(columns: list[str | None], cells: list[str], line: int, folder: Path) -> Case:
+    given = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
+    name = " ".join(given.get("case", "").splitlines())
+    try:
+        if any(cells[len(columns) :]):
+            raise ValueError(
+                "has more cells than the header. Put quotes around a cell that holds a separator"
+            )
+        channels = sorted(
+            (c for c in given if c.startswith("image")), key=lambda column: (len(column), column)
+        )
+        if not channels and "workspace" not in given:
+            raise ValueError("names no image")
+        return Case(
+            name,
+            images=tuple(_path(given[column], folder) for column in channels),
+            series=given.get("series"),
+            background_label=_label(given["background_label"]) if "background_label" in given else None,
+            **{column: _path(given[column], folder) for column in FILE_FIELDS if column in given},  # type: ignore[arg-type]
+        )
+    except ValueError as error:
+        return Case(name or f"line {line}", problem=f"Line {line} {error}.")
+
+
+def _path(cell: str, folder: Path) -> Path:
+    if re.search(r"[\0\r\n]", cell):
+        raise ValueError("has a line break or a control character in a path. Is a quote left open above")
+    # Windows copies paths with quotes, and writes them with backslashes.
+    return folder / os.path.expanduser(cell.strip('"').replace("\\", "/"))  # noqa: PTH111  it never raises
+
+
+def _label(cell: str) -> int:
+    match = re.fullmatch(r"\+?(\d{1,5})([.,]00?)?", cell)
+    if not match or not 1 <= int(match[1]) <= MAX_LABEL:
+        raise ValueError(
+            f"has the background_label '{cell[:40]}', which is no whole number from 1 to {MAX_LABEL}"
+        )
+    return int(match[1])
+
+
+def _named(cases: list[Case], folder: Path) -> list[Case]:
+    """Name the unnamed cases after their image, with its folders if other images have that name too."""
+    counts = Counter(file_stem(case.name or stem_of(case.files[0])).casefold() for case in cases)
+
+    def name(path: Path) -> str:
+        if counts[file_stem(stem_of(path)).casefold()] == 1 and stem_of(path):
+            return stem_of(path)
+        folders = path.relative_to(folder).parts[:-1] if path.is_relative_to(folder) else path.parts[1:-1]
+        return "_".join([*(part for part in folders if part != ".."), stem_of(path)]) or "case"
+
+    return [case if case.name else dataclasses.replace(case, name=name(case.files[0])) for case in cases]
