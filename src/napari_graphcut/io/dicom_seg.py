@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def read_mask(path: Path, like: Volume, monitor: Monitor) -> tuple[Volume, dict[
     half = dataset.MaximumFractionalValue / 2 if kind == "FRACTIONAL" else 0.5
     items = {item.SegmentNumber: item for item in dataset.SegmentSequence if item.SegmentNumber}
     parts: dict[int, list[Voxels]] = {number: [] for number in items}
-    for frame, index, plane in zip(frames, slices, decoded(dataset), strict=True):
+    for frame, index, plane in zip(frames, slices, _planes(dataset, len(frames)), strict=True):
         monitor.step(f"Reading {path.name}", frame.place / len(frames))
         box = (slice(index, index + 1), *boxes.whole(first.size))
         for number in (
@@ -56,6 +57,17 @@ def read_mask(path: Path, like: Volume, monitor: Monitor) -> tuple[Volume, dict[
     labels, structures = flatten(path, segments, shape)
     affine, shifts = geometry(path, first, positions)
     return Volume.from_stored(labels[None, ..., None], affine, shifts=shifts), structures
+
+
+def _planes(dataset: Any, count: int) -> Iterator[np.ndarray]:
+    if dataset.BitsAllocated > 1 or dataset["PixelData"].is_undefined_length:
+        yield from decoded(dataset)
+        return
+    # pydicom cuts one-bit frames short unless they start at a whole byte.
+    packed, size = np.frombuffer(dataset.PixelData, np.uint8), dataset.Rows * dataset.Columns
+    for start in range(0, count * size, size):
+        bits = np.unpackbits(packed[start // 8 : (start + size + 7) // 8], bitorder="little")
+        yield bits[start % 8 :][:size].reshape(dataset.Rows, dataset.Columns)
 
 
 def _slices(path: Path, frames: list[Frame], like: Volume) -> tuple[np.ndarray, np.ndarray]:

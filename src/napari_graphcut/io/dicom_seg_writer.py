@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import highdicom as hd
 import numpy as np
 import pydicom
+from pydicom import uid
 from pydicom.valuerep import format_number_as_ds
 
 from .. import boxes
@@ -123,7 +124,9 @@ def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[An
                     "DS",
                     _decimals([frames[0].number("SliceThickness") or frames[0].thickness or 1]),
                 )
-            header.add_new("SOPClassUID", "UI", pydicom.uid.CTImageStorage)
+            header.add_new(
+                "SOPClassUID", "UI", uid.CTImageStorage if placed else uid.SecondaryCaptureImageStorage
+            )
             header.add_new("SOPInstanceUID", "UI", stand_in := hd.UID())
             number = frame.place + 1 if frame.number("NumberOfFrames") > 1 else None
             originals[stand_in] = (
@@ -143,13 +146,14 @@ def _refer_to_originals(segmentation: Any, originals: dict[str, tuple]) -> None:
         for derivation in groups.get("DerivationImageSequence", ())
         for item in derivation.SourceImageSequence
     ]
-    for items in (per_frame, series.ReferencedInstanceSequence, segmentation.SourceImageSequence):
+    lists = series.ReferencedInstanceSequence, segmentation.SourceImageSequence
+    for items in (per_frame, *lists):
         for item in items:
-            item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID, number = originals[
-                item.ReferencedSOPInstanceUID
-            ]
-            if number and items is per_frame:
-                item.ReferencedFrameNumber = number
+            if original := originals.get(item.ReferencedSOPInstanceUID):  # frames share some items
+                item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID, number = original
+                if number and items is per_frame:
+                    item.ReferencedFrameNumber = number
+    for items in lists:
         items[:] = list({item.ReferencedSOPInstanceUID: item for item in items}.values())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ Stack = list[Frame]
 _SAME_POSITION = 1e-3  # mm
 _SAME_COSINE = 1e-3
 _PROJECTIONS = ("CR", "DX", "MG", "XA", "RF", "US", "PX", "IO")  # their files are no slices of one volume
+_UNKNOWN = "?"  # the series of a file that breaks off before naming it
 _MOST_PHASES = 4  # CT acquisitions of one range beyond this are a time series
 
 
@@ -38,7 +40,8 @@ def find(path: Path, monitor: Monitor) -> dict[Series, Stack]:
             frames += reader.frames(name)
     if is_member:
         own = next(frame for frame in frames if frame.file == path.name)
-        frames = [own] if own.fault else [frame for frame in frames if _series_of(frame) == _series_of(own)]
+        kin = _series_of(own), _UNKNOWN
+        frames = [own] if own.fault else [frame for frame in frames if _series_of(frame) in kin]
     images = [frame for frame in frames if frame.text("Modality") not in ("SEG", "RTDOSE")]
     if all(frame.fault for frame in images):
         if broken := next((frame for frame in frames if frame.fault), None):
@@ -66,9 +69,7 @@ def find(path: Path, monitor: Monitor) -> dict[Series, Stack]:
 def choose(path: Path, choices: list[Series], wanted: Series | str | int | None) -> Series:
     text = wanted.key if isinstance(wanted, Series) else str(wanted)
     matches = [series for series in choices if wanted is None or series.key == text] or [
-        series
-        for series in choices
-        if text in (series.key.split("/")[0], str(series.number), series.description)
+        series for series in choices if text in (series.uid, str(series.number), series.description)
     ]
     if len(matches) == 1:
         return matches[0]
@@ -105,8 +106,8 @@ def _instance(frame: Frame) -> tuple:
 
 def _series_of(frame: Frame) -> str:
     """Where an anonymiser took the UID away, the folder and the number have to do."""
-    fallback = f"{frame.file.rpartition('/')[0].replace('/', '-')}#{frame.number('SeriesNumber'):.0f}"
-    return frame.text("SeriesInstanceUID") or ("?" if frame.fault else fallback)
+    fallback = f"{frame.file.rpartition('/')[0]}#{frame.number('SeriesNumber'):.0f}"
+    return frame.text("SeriesInstanceUID") or (_UNKNOWN if frame.fault else fallback)
 
 
 def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[Stack]:
@@ -178,7 +179,8 @@ def _described(stack: Stack, part: int | None) -> Series:
     plane = ("sagittal", "coronal", "axial")[np.abs(first.normal).argmax()] if first.orientation else ""
     note = "localizer" if "LOCALIZER" in first.text("ImageType") else f"part {part}"
     return Series(
-        key=f"{_series_of(first)}/{part}" if part else _series_of(first),
+        key=hashlib.sha256(f"{_series_of(first)}/{part or 1}".encode()).hexdigest()[:10],
+        uid=first.text("SeriesInstanceUID"),
         number=int(first.number("SeriesNumber")) if "SeriesNumber" in first.tags else None,
         modality=first.text("Modality"),
         description=f"{first.text('SeriesDescription')} [{note}]".strip()

@@ -25,7 +25,8 @@ class MissingFile(FileError, FileNotFoundError):
 class Series:
     """One stack of DICOM images. Pass it, its `key` or its `number` to `read_volume` as `series`."""
 
-    key: str
+    key: str  # short, unique and lasting; it tells nothing about the patient
+    uid: str
     number: int | None
     modality: str
     description: str

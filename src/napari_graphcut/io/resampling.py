@@ -43,6 +43,7 @@ def resample(volume: Volume, like: Volume, *, nearest: bool = False) -> Volume:
         data=data,
         time_axis=0 if has_time else None,
         channel_axis=data.ndim - 1 if has_channels else None,
+        path=None,  # no file holds these values
         files=(*like.files, *volume.files),
         **{key: getattr(volume, key) for key in ("modality", "inverted", "is_rgb", "stated_window", "name")},
     )
@@ -52,6 +53,8 @@ def stack_channels(volumes: Sequence[Volume]) -> Volume:
     """Return the volumes as the channels of one, on the grid of the first."""
     if not volumes:
         raise ValueError("Give at least one volume to stack.")
+    if len(volumes) == 1:
+        return volumes[0]
     first = volumes[0]
     parts = [first, *(resample(volume, first) for volume in volumes[1:])]
     for part in parts:
@@ -64,6 +67,8 @@ def stack_channels(volumes: Sequence[Volume]) -> Volume:
         time_axis=None if first.time_axis is None else 0,
         channel_axis=data.ndim - 1,
         is_rgb=False,
+        path=first.path if all(volume.origins for volume in volumes) else None,
+        stacked=tuple(origin for volume in volumes for origin in volume.origins),
         files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
     )
 

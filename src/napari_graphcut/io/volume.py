@@ -13,6 +13,7 @@ import numpy as np
 
 from ..boxes import Box
 
+Origin = tuple[Path, str | None]  # the path and the series
 LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # turns RAS into LPS, and back
 _IPL = np.array([[0.0, 0, -1], [0, -1, 0], [-1, 0, 0]])  # columns: inferior, posterior, left, in RAS
 _AXIS_NAMES = (("R-L", "L-R"), ("A-P", "P-A"), ("S-I", "I-S"))  # per RAS axis: falling, rising
@@ -100,6 +101,7 @@ class Volume:
     path: Path | None = None
     series: str | None = None
     files: tuple[Path, ...] = field(default=(), repr=False)
+    stacked: tuple[Origin, ...] = field(default=(), repr=False)
     layout: Layout = field(default=Layout(), repr=False)
     source: Any = field(default=None, repr=False)  # what the format's own writer needs to know
 
@@ -173,6 +175,11 @@ class Volume:
         return cls(
             data, arranged, time_axis, channel_axis, is_known, placed, shifts, layout=layout, **details
         )
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        """What to read, and to stack if it is several, to get this volume again; nothing if that cannot be."""
+        return (self.stacked or ((self.path, self.series),)) if self.path else ()
 
     @property
     def shape(self) -> tuple[int, ...]:
