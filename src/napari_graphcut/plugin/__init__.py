@@ -1,0 +1,5 @@
+"""Everything that needs napari, magicgui or Qt. It holds no algorithm."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

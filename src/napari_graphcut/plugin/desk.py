@@ -1,0 +1,178 @@
+"""What a panel works with, apart from its controls: the viewer, the worker, and a session per image."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Image
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+
+from .geometry import shape_of
+from .layerset import NAMES
+from .notices import Notices
+from .session import Session
+from .warmup import edits_are_ready, prepare_edits
+from .worker import Job, Worker
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+_BEAT_MS = 100
+
+
+class Desk:
+    """Work on an image is kept while another is chosen, until its layer is removed."""
+
+    changed = Signal()  # the session, or its journal, parameters or current structure
+    solved = Signal()
+    beat = Signal()  # several times a second, and whenever the status may have changed
+    layers_changed = Signal()  # the viewer's list of layers, or a name in it
+    closing = Signal(Session)
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer = viewer
+        self.notices = Notices()
+        self.worker = Worker(self.notices)
+        self.keys: dict[str, Callable[[], object]] = {}
+        self.session: Session | None = None
+        self.sessions: list[Session] = []
+        self._live = True
+        self._later: list[Callable[[], object]] = []
+        self._arrived = [layer for layer in viewer.layers if isinstance(layer, Image)]
+        if isinstance(active := viewer.layers.selection.active, Image):
+            self._arrived.append(active)
+        self._timer = QTimer(self.worker, interval=_BEAT_MS)
+        self._timer.timeout.connect(self.follow)
+        self._timer.start()
+        self.worker.idle.connect(self.beat.emit)
+        viewer.layers.events.inserted.connect(self._inserted)
+        viewer.layers.events.removed.connect(self._removed)
+        if not edits_are_ready():
+            self.worker.submit(Job("Starting", prepare_edits))
+
+    def close(self) -> None:
+        self._timer.stop()
+        self.worker.close()
+        self.viewer.layers.events.inserted.disconnect(self._inserted)
+        self.viewer.layers.events.removed.disconnect(self._removed)
+        for session in list(self.sessions):
+            self.end(session, remove_layers=False)
+
+    @property
+    def work(self) -> Session:
+        """The session, for an action that needs one."""
+        self._welcome()
+        if not self.session:
+            raise ValueError("Open or choose an image first.")
+        return self.session
+
+    @property
+    def live(self) -> bool:
+        return self._live
+
+    @live.setter
+    def live(self, live: bool) -> None:
+        self._live = live
+        for session in self.sessions:
+            session.live = live
+        if live and self.session and not self.session.is_current:
+            self.session.solve()
+
+    def action(self, function: Callable[..., object]) -> Callable[..., None]:
+        """Wrap what a control does: the panel follows it, and shows its warnings and errors."""
+
+        def act(*args: Any) -> None:
+            self.notices.clear()
+            with self.notices.shown():
+                function(*args)
+            self.follow()
+
+        return act
+
+    def later(self, action: Callable[[], object]) -> None:
+        """Do something once napari has finished with the event in hand."""
+        self._later.append(action)
+
+    def follow(self) -> None:
+        """Catch up with whatever changed without telling."""
+        self._welcome()
+        while self._later:
+            with self.notices.shown():
+                self._later.pop(0)()
+        if self.session:
+            self.session.sync()
+        self.beat.emit()
+
+    def choose(self, image: Image | None) -> None:
+        self._arrived = []
+        old = self.session
+        if image is (old.image if old else None):
+            return
+        known = next((session for session in self.sessions if session.image is image), None)
+        new = known or (self._start(image) if image else None)
+        self.session = new
+        if old and old.cut.journal.steps:
+            old.layers.set_aside(True)
+        elif old:
+            self.end(old, remove_layers=True)
+        if new:
+            if known:
+                new.layers.set_aside(False)
+            new.restore_layers()
+            new.sync()
+            new.layers.take_brush("objects")
+        self.changed.emit()
+
+    def end(self, session: Session, remove_layers: bool) -> None:
+        self.closing.emit(session)
+        self.sessions.remove(session)
+        session.close(remove_layers)
+        session.image.events.data.disconnect(self._image_changed)
+        session.image.events.extent.disconnect(self._image_changed)
+        if session is self.session:
+            self.worker.interrupt()
+            self.session = None
+            self.changed.emit()
+
+    def _start(self, image: Image) -> Session:
+        if not isinstance(image, Image) or image not in self.viewer.layers:
+            raise ValueError(f"Choose an Image layer of this viewer, not {image!r}.")
+        session = Session(self.viewer, image, self.worker, self.notices, self.keys)
+        session.live = self._live
+        session.changed.connect(self.changed.emit)
+        session.solved.connect(self.solved.emit)
+        image.events.data.connect(self._image_changed)
+        image.events.extent.connect(self._image_changed)
+        self.sessions.append(session)
+        for role in reversed(NAMES):
+            if role != "result" and (layer := session.layers.find(role)):
+                session.strokes.adopt(role, layer)
+        return session
+
+    def _welcome(self) -> None:
+        """Take up a new image if there is none, or if it brings its own settings, as the samples do."""
+        arrived, self._arrived = [image for image in self._arrived if image in self.viewer.layers], []
+        prepared = [image for image in arrived if "params" in image.metadata]
+        if wanted := prepared or ([] if self.session else arrived):
+            with self.notices.shown():
+                self.choose(wanted[-1])
+
+    def _inserted(self, event: Any) -> None:
+        if isinstance(event.value, Image):
+            self._arrived.append(event.value)  # its seed layers may be yet to come
+
+    def _removed(self, event: Any) -> None:
+        for session in [session for session in self.sessions if session.image is event.value]:
+            self.end(session, remove_layers=False)
+
+    def _image_changed(self, event: Any) -> None:
+        for session in [session for session in self.sessions if session.image is event.source]:
+            if shape_of(session.image) == session.cut.image.shape:
+                with self.notices.shown():
+                    session.follow_image()
+            else:
+                self.end(session, remove_layers=not session.cut.journal.steps)
+                self._arrived.append(session.image)
+                self.notices.add(f"'{session.image.name}' has a new shape, so it needs new seeds.")

@@ -1,0 +1,198 @@
+"""Opening, saving and exporting, in the worker."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Image, Layer
+from psygnal import Signal
+
+from .. import checks, workspace
+from ..blocks import Blocks
+from ..io.errors import Series, SeveralSeries
+from ..io.masks import is_mask, read_mask, write_mask
+from ..io.reading import read_volume
+from ..io.tables import write_measurements
+from ..io.volume import Volume
+from ..journal import Relearn
+from ..measurements import measure, measure_lesions
+from ..monitor import Monitor
+from ..segmenter import Segmenter
+from ..structures import Structure
+from .desk import Desk
+from .layers import volume_layers, volume_of
+from .session import Session
+from .worker import Job
+
+
+class Files:
+    series_needed = Signal(Path, list)
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    def open(self, path: str | Path, series: Series | str | int | None = None) -> None:
+        """Open an image, a workspace, or a mask to correct."""
+        path = Path(path)
+        if workspace.is_workspace(path):
+            self.open_workspace(path)
+            return
+
+        def work(monitor: Monitor) -> Volume | SeveralSeries | None:
+            try:
+                return None if self._desk.session and is_mask(path) else _read(path, series, monitor)
+            except SeveralSeries as several:
+                return several
+
+        def done(found: Volume | SeveralSeries | None) -> None:
+            if isinstance(found, SeveralSeries):
+                self.series_needed.emit(path, list(found.choices))
+                self._desk.notices.error = found  # for a script that waits
+            elif found:
+                self.load(found)
+            else:
+                self.import_mask(path)
+
+        self._desk.worker.submit(Job(f"Opening {path.name}", work, done))
+
+    def load(
+        self,
+        volume: Volume,
+        objects: Any = None,
+        background: Any = None,
+        structures: Mapping[int, Structure] | None = None,
+        name: str | None = None,
+        **params: Any,
+    ) -> Session:
+        session = self._show(volume, name)
+        session.cut.set_params(**params)
+        session.name_structures(structures or {})
+
+        def read(monitor: Monitor) -> list:
+            seeds = (Blocks(volume.shape) if given is None else given for given in (objects, background))
+            return checks.seed_edits(next(seeds), next(seeds), volume.shape)
+
+        def record(edits: list) -> None:
+            session.cut.journal.record(*edits, Relearn())
+            session.mark_saved()
+            session.sync()
+            self._look_at_seeds(session)
+
+        if objects is not None or background is not None:
+            self._desk.worker.submit(Job("Reading the seeds", read, record))
+        session.sync()
+        return session
+
+    def resume(self, cut: Segmenter, volume: Volume | None, image: Image | None = None) -> Session:
+        """Go on with a segmenter that was opened, on its image's layer if the viewer has one."""
+        if image:
+            self._desk.choose(image)
+        else:
+            array = cut.image
+            self._show(
+                volume or Volume.from_array(array.data, array.spacing, channel_axis=array.channel_axis)
+            )
+        session = self._desk.work
+        session.label = max(cut.structures, default=1)
+        session.use(cut)
+        session.mark_saved()
+        self._look_at_seeds(session)
+        return session
+
+    def open_workspace(self, path: Path, then: Callable[[Session], object] | None = None) -> None:
+        worked = [session.image for session in self._desk.sessions if session.cut.journal.steps]
+        volumes = {}
+        for layer in self._desk.viewer.layers:
+            with contextlib.suppress(ValueError):  # a layer that cannot be cut is no workspace's image
+                volumes |= {layer: volume_of(layer)} if isinstance(layer, Image) else {}
+
+        def work(monitor: Monitor) -> tuple:
+            for layer, volume in volumes.items():
+                with contextlib.suppress(workspace.ImageNeeded):
+                    cut, _ = workspace.open_workspace(path, volume, monitor=monitor)
+                    return cut, volume, None if layer in worked else layer
+            try:
+                return workspace.open_workspace(path, monitor=monitor)
+            except workspace.ImageNeeded as error:
+                raise ValueError(
+                    f"{error} Open its image here first, and then the workspace again."
+                ) from None
+
+        def done(opened: tuple) -> None:
+            session = self.resume(*opened)
+            if then:
+                then(session)
+            else:
+                session.path = path
+
+        self._desk.worker.submit(Job(f"Opening {path.name}", work, done))
+
+    def save(self, path: str | Path) -> None:
+        session, path = self._desk.work, Path(path)
+
+        def work(monitor: Monitor) -> tuple:
+            saved = session.state, session.cut.params
+            session.snapshot().save(path, inputs=session.inputs)
+            return saved
+
+        def done(saved: tuple) -> None:
+            session.saved, session.path = saved, path
+            self._desk.notices.add(f"Saved {path}")
+
+        session.run(f"Saving {path.name}", work, done)
+
+    def export(self, path: str | Path, only: int | None = None, lesions: bool = False) -> None:
+        """Write the result, or to a .csv file its measurements, per structure or per lesion."""
+        session, path = self._desk.work, Path(path)
+
+        def work(monitor: Monitor) -> None:
+            labels, structures = session.cut.solve(copy=False, monitor=monitor), session.cut.structures
+            monitor.step(f"Writing {path.name}")
+            if path.suffix.lower() == ".csv":
+                rows = (measure_lesions if lesions else measure)(labels, session.volume, structures)
+                write_measurements(path, rows, session.inputs)
+            else:
+                write_mask(path, labels, session.volume, structures, only=only, inputs=session.inputs)
+
+        session.run(f"Writing {path.name}", work, lambda _: self._desk.notices.add(f"Wrote {path}"))
+
+    def import_mask(self, path: str | Path) -> None:
+        session, path = self._desk.work, Path(path)
+        session.imported_files.append(path)
+        session.edit_in_worker(
+            f"Opening {path.name}",
+            lambda cut, monitor: cut.import_mask(*read_mask(path, session.volume, monitor=monitor)),
+            lambda: self._look_at_seeds(session),
+        )
+
+    def _show(self, volume: Volume, name: str | None = None) -> Session:
+        viewer = self._desk.viewer
+        for data in volume_layers(volume, name):
+            image = viewer.add_layer(Layer.create(*data))
+        self._desk.choose(image)
+        viewer.dims.ndisplay, viewer.dims.order = 2, tuple(range(viewer.dims.ndim))
+        self._look_at(self._desk.work, [n // 2 for n in volume.shape])
+        viewer.reset_view()
+        return self._desk.work
+
+    def _look_at_seeds(self, session: Session) -> None:
+        state = session.state
+        if found := [stroke.seeds for stroke in state.strokes if stroke.label] or list(
+            state.imported.values()
+        ):
+            index = found[-1].index(most=100)
+            if index[0].size:
+                self._look_at(session, [axis[len(axis) // 2] for axis in index])
+
+    def _look_at(self, session: Session, index: list[int]) -> None:
+        dims = self._desk.viewer.dims
+        dims.set_point(range(dims.ndim - len(index), dims.ndim), session.image.data_to_world(index))
+
+
+def _read(path: Path, series: Series | str | int | None, monitor: Monitor) -> Volume:
+    volume = read_volume(path, series=series, monitor=monitor)
+    _ = volume.window  # it is cached, and reads the data
+    return volume

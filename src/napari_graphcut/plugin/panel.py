@@ -1,0 +1,244 @@
+"""The `Graph cut` widget, and the calls by which scripts drive it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import napari
+import numpy as np
+from magicgui.widgets import Container
+from napari.components import ViewerModel
+from napari.layers import Image, Labels
+from qtpy.QtCore import QCoreApplication, QEventLoop, Qt
+from qtpy.QtWidgets import QFrame, QScrollArea
+
+from ..io.errors import Series
+from ..io.volume import Volume
+from ..monitor import Monitor
+from ..segmenter import Segmenter
+from ..structures import Structure
+from .desk import Desk
+from .file_bar import OpenBar, SaveBar
+from .files import Files
+from .layerset import Role
+from .more import more_sections
+from .recovery import Recovery
+from .review_bar import ReviewBar
+from .settings import Settings
+from .status import Status
+from .structure_list import StructureList
+from .tools import Tools
+from .view import View
+from .widgets import column, field, ignore_wheel, layer_choice, show_value, tighten
+
+if TYPE_CHECKING:
+    from ..cohort.review import Review
+
+_WIDTH = 310
+
+
+class Panel(Container):
+    """Paint a stroke, see the cut. The calls that start long work return at once; `wait` waits for it."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        # napari's proxy would hide the layers' identity, and wrap every access in a warnings filter.
+        self.viewer: napari.Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        desk = self.desk = Desk(self.viewer)
+        desk.keys["Q"] = desk.action(lambda: desk.work.solve())
+        self.solved = desk.solved
+        self.files, self.settings = Files(desk), Settings(desk)
+        self.controls = self.settings.controls
+        self.open_bar, self.save_bar = OpenBar(desk, self.files), SaveBar(desk, self.files)
+        self.image_choice = layer_choice(
+            "The image to segment.", self.viewer, lambda layer: isinstance(layer, Image), "none"
+        )
+        self.tools, self.structures, self.view = Tools(desk), StructureList(desk), View(desk)
+        self.status = Status(desk)
+        self.sections = more_sections(self)
+        self.recovery = Recovery(desk, self.files)
+        self.review_bar: ReviewBar | None = None
+        main = [self.recovery, self.open_bar, field("Image", self.image_choice, width=80), self.view]
+        main += [self.structures, self.tools, self.settings.column("region", "lam")]
+        self._scrolled = column(*main, *self.sections.values())
+        super().__init__(widgets=[self.status, self.save_bar], labels=False)
+        self._lay_out()
+        self._is_closed = False
+        self.image_choice.changed.connect(desk.action(self._choose))
+        desk.changed.connect(self._show_image)
+        for event in self._layer_events:
+            event.connect(self._layers_changed)
+        self.native_parent_changed.connect(self._undocked)
+        self.native.destroyed.connect(lambda *_: self._finish())
+        QCoreApplication.instance().aboutToQuit.connect(self._finish)
+        desk.changed.emit()
+        desk.follow()
+
+    @property
+    def image(self) -> Image | None:
+        """The Image layer being segmented."""
+        self.desk.follow()
+        return self.desk.session.image if self.desk.session else None
+
+    @image.setter
+    def image(self, layer: Image | None) -> None:
+        self.desk.choose(getattr(layer, "__wrapped__", layer))
+
+    @property
+    def segmenter(self) -> Segmenter | None:
+        """The panel follows edits made through it. Call `wait` before a method that solves."""
+        return self.desk.work.cut if self.image else None
+
+    @property
+    def objects(self) -> Labels:
+        """The layer of object seeds. Assign a Labels layer on the image's grid to take its seeds."""
+        return self._layer("objects")
+
+    @objects.setter
+    def objects(self, layer: Labels) -> None:
+        self.desk.work.strokes.adopt("objects", layer)
+
+    @property
+    def background(self) -> Labels:
+        return self._layer("background")
+
+    @background.setter
+    def background(self, layer: Labels) -> None:
+        self.desk.work.strokes.adopt("background", layer)
+
+    @property
+    def result(self) -> Labels:
+        return self._layer("result")
+
+    @property
+    def label(self) -> int:
+        """The current structure, which the object brush paints."""
+        return self.desk.work.label
+
+    @label.setter
+    def label(self, label: int) -> None:
+        self.desk.work.select(label)
+
+    def set_params(self, **params: Any) -> None:
+        """Change some of the `Params`; the controls follow."""
+        self.desk.work.cut.set_params(**params)
+        self.desk.follow()
+
+    def load(
+        self,
+        volume: Volume,
+        objects: Any = None,
+        background: Any = None,
+        structures: Mapping[int, Structure] | None = None,
+        name: str | None = None,
+        **params: Any,
+    ) -> None:
+        """Show a volume and work on it, with seeds and parameters as `segment` takes them."""
+        self.files.load(volume, objects, background, structures, name, **params)
+
+    def open(self, path: str | Path, series: Series | str | int | None = None) -> None:
+        """Open an image or a workspace."""
+        self.files.open(path, series)
+
+    def save(self, path: str | Path) -> None:
+        """Save a workspace."""
+        self.files.save(path)
+
+    def export(self, path: str | Path, only: int | None = None, lesions: bool = False) -> None:
+        """Write the result as `write_mask` does, or to a .csv file the measurements."""
+        self.files.export(path, only, lesions)
+
+    def review(self, cases: Review) -> None:
+        """Step through a table of cases, correcting each."""
+        self.review_bar = ReviewBar(self.desk, self.files, cases)
+        self.native.layout().addWidget(self.review_bar.native)
+        self.open_bar.native.hide()
+
+    def run(
+        self,
+        title: str,
+        work: Callable[[Monitor], Any],
+        done: Callable[[Any], object] | None = None,
+        yields: bool = False,
+    ) -> None:
+        """Call `work` in the worker once the result is up to date, and then `done` with its value here.
+
+        If it `yields`, the next edit cancels it.
+        """
+        self.desk.work.run(title, work, done, yields)
+
+    def wait(self, timeout: float | None = None) -> Any:
+        """Run the event loop until all work is done, and return the result layer's array, if any.
+
+        It raises the error that the panel shows, if there is one, and TimeoutError after so many seconds.
+        """
+        desk, start = self.desk, time.monotonic()
+        desk.follow()
+        while desk.worker.job:
+            if timeout is not None and time.monotonic() - start > timeout:
+                raise TimeoutError(f"The panel is still busy: {desk.worker.job.title}.")
+            QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+            if not desk.worker.job:
+                desk.follow()
+        if error := desk.notices.error:
+            desk.notices.error = None
+            raise error
+        data = self.result.data if desk.session else None
+        return np.asarray(data) if isinstance(data, np.ndarray) else data
+
+    def close(self) -> None:
+        """Stop all work. The layers stay, as ordinary ones."""
+        self._finish()
+        super().close()
+
+    @property
+    def _layer_events(self) -> tuple[Any, ...]:
+        events = self.viewer.layers.events
+        return events.inserted, events.removed, events.renamed
+
+    def _layer(self, role: Role) -> Labels:
+        session = self.desk.work
+        if role not in session.layers.mirrors:
+            session.restore_layers()
+        return session.layers.mirrors[role].layer
+
+    def _lay_out(self) -> None:
+        """The status and the Export button stay in view while the rest scrolls."""
+        tighten(self)
+        self.margins = (4, 2, 4, 2)
+        self._scrolled.native.layout().addStretch()
+        area = QScrollArea(widgetResizable=True)
+        area.setFrameShape(QFrame.Shape.NoFrame)
+        area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        area.setMinimumWidth(_WIDTH)
+        area.setWidget(self._scrolled.native)
+        self.native.layout().insertWidget(0, area, stretch=1)
+        ignore_wheel(self.native)
+
+    def _choose(self, layer: Image | None) -> None:
+        try:
+            self.desk.choose(layer)
+        finally:
+            self._show_image()
+
+    def _show_image(self) -> None:
+        show_value(self.image_choice, self.desk.session.image if self.desk.session else None)
+
+    def _layers_changed(self) -> None:
+        with self.image_choice.changed.blocked():
+            self.image_choice.reset_choices()
+        self._show_image()
+        self.desk.layers_changed.emit()
+
+    def _undocked(self, parent: object) -> None:
+        if parent is None:
+            self._finish()
+
+    def _finish(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            for event in self._layer_events:
+                event.disconnect(self._layers_changed)
+            self.desk.close()

@@ -1,0 +1,80 @@
+"""The patch count, and the patches' outlines as a layer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import CheckBox, Container
+from napari.layers import Labels
+from napari.utils import DirectLabelColormap
+
+from .. import boxes
+from .desk import Desk
+from .geometry import to_world
+from .layers import colour_table
+from .settings import WEIGHTS, Settings
+from .widgets import row, show_value, text, tighten
+
+
+class Outlines:
+    """An array that marks where labels change, within whichever slice is taken."""
+
+    dtype = np.dtype(np.uint8)
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self.labels = labels
+        self.shape, self.ndim, self.size = labels.shape, labels.ndim, labels.size
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        part = np.asarray(self.labels[key])
+        marks = np.zeros(part.shape, bool)
+        for axis in range(part.ndim):
+            marks |= np.diff(part, axis=axis, prepend=part.take([0], axis)) != 0
+        return marks.view(np.uint8)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self[...]
+
+
+class PatchTools(Container):
+    def __init__(self, desk: Desk, settings: Settings) -> None:
+        self._desk = desk
+        self._layer: Labels | None = None
+        self.count_text = text(tooltip="The number of patches in the image.")
+        self.outlines = CheckBox(text="Show outlines", tooltip="Draw the patches as a layer.")
+        self._row = row(self.count_text, self.outlines)
+        widgets = [settings.column("graph"), self._row, settings.column(*WEIGHTS, "levels", "bins", "refine")]
+        super().__init__(widgets=widgets, labels=False)
+        tighten(self)
+        self.outlines.changed.connect(self.refresh)
+        desk.changed.connect(self.refresh)
+        desk.solved.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        session, layers = self._desk.session, self._desk.viewer.layers
+        box, patches = (session and session.cut.patches()) or (None, None)
+        self._row.native.setVisible(bool(session and session.cut.params.graph == "patches"))
+        self.count_text.value = f"{patches.count:,} patches" if patches else "No patches yet"
+        if self._layer and self._layer not in layers:
+            self._layer = None
+            show_value(self.outlines, False)
+        wanted = patches.labels if patches and self.outlines.value else None
+        if self._layer and self._layer.data.labels is not wanted:
+            stale, self._layer = self._layer, None
+            self._desk.later(lambda: stale in layers and layers.remove(stale))
+        if session and box and wanted is not None and not self._layer:
+            shift = np.eye(len(box) + 1)
+            shift[:-1, -1] = boxes.origin_of(box)
+            self._layer = Labels(
+                Outlines(wanted),
+                name="Patch outlines",
+                opacity=0.5,
+                colormap=DirectLabelColormap(color_dict=colour_table({1: (1, 1, 0.3)})),
+                affine=to_world(session.image) @ shift,
+                units=session.image.units,
+                axis_labels=session.image.axis_labels,
+            )
+            self._layer.editable = False
+            session.layers.add(self._layer)

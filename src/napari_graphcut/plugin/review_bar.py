@@ -1,0 +1,88 @@
+"""Stepping through a table of cases to correct."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from magicgui.widgets import Container
+
+from .desk import Desk
+from .files import Files
+from .session import Session
+from .widgets import button, row, text, tighten
+from .worker import Job
+
+if TYPE_CHECKING:
+    from ..cohort.review import Review
+
+
+class ReviewBar(Container):
+    def __init__(self, desk: Desk, files: Files, review: Review) -> None:
+        self._desk, self._files, self._review = desk, files, review
+        self._session: Session | None = None
+        self._is_busy = False
+        self.progress = text()
+        self.save = button(
+            "Save and next", "Write the mask, and log the mL changed.", desk.action(self._save)
+        )
+        self.skip = button("Skip", "Leave this case for later; strokes are kept.", desk.action(self._skip))
+        super().__init__(widgets=[self.progress, row(self.save, self.skip)], labels=False)
+        tighten(self)
+        desk.beat.connect(self._refresh)
+        desk.closing.connect(self._keep)
+        self._open()
+
+    def _refresh(self) -> None:
+        self._is_busy &= self._desk.worker.job is not None
+        self.save.enabled = not self._is_busy and self._session is not None
+        self.skip.enabled = not self._is_busy and self._review.case is not None
+
+    def _open(self) -> None:
+        self.progress.value = self._review.progress
+        if self._review.case:
+            self._submit(f"Opening {self._review.case.name}", self._review.open, self._opened)
+
+    def _opened(self, opened: tuple) -> None:
+        self._session = self._files.resume(*opened)
+
+    def _save(self) -> None:
+        if session := self._session:
+            self._is_busy, state = True, session.state
+
+            def saved(message: str) -> None:
+                self._desk.notices.add(message)
+                self._next(is_kept=session.state is state)
+
+            session.run("Saving", lambda monitor: self._review.save(session.cut, session.volume), saved)
+
+    def _skip(self) -> None:
+        session = self._session
+        work, state = ((session.cut, session.volume), session.state) if session else ((), None)
+        self._submit(
+            "Skipping",
+            lambda monitor: self._review.skip(*work),
+            lambda _: self._next(is_kept=not session or session.state is state),
+        )
+
+    def _next(self, is_kept: bool) -> None:
+        session, self._session = self._session, None
+        if session and not session.is_closed:
+            if is_kept:  # else a stroke came while it was being written, and the autosave holds it
+                session.mark_saved()
+            self._desk.end(session, remove_layers=True)
+            for layer in [x for x in self._desk.viewer.layers if x.metadata.get("volume") is session.volume]:
+                self._desk.viewer.layers.remove(layer)
+        self._open()
+
+    def _keep(self, session: Session) -> None:
+        if session is self._session:
+            self._session = None
+            if not session.is_saved and not self._is_busy:
+                with self._desk.notices.shown():
+                    self._review.keep(session.cut, session.volume)
+                    session.mark_saved()
+
+    def _submit(self, title: str, work: Callable, done: Callable) -> None:
+        self._is_busy = True
+        self._desk.worker.submit(Job(title, work, done))

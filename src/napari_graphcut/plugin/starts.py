@@ -1,0 +1,99 @@
+"""Starting from something other than strokes: a mask, thresholds, a saved model or probabilities."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from magicgui.widgets import CheckBox, Container
+from napari.layers import Image, Labels, Layer
+
+from ..energy.plain import from_probability
+from ..workspace import load_model, save_model
+from .desk import Desk
+from .file_bar import ask_to_open, ask_to_save, suggestion
+from .files import Files
+from .layers import volume_of
+from .linked import LinkedLayer, other_layers, values_on_grid
+from .widgets import button, field, menu, number, row, text, tighten
+
+
+class Starts(Container):
+    def __init__(self, desk: Desk, files: Files) -> None:
+        self._desk, self._files, act = desk, files, desk.action
+        tip = "Start from another tool's result. It stays as it is until a stroke corrects it."
+        self.mask_file = button("File…", tip, act(self._open_mask))
+        self.mask_layer = menu("Layer", tip, lambda: other_layers(desk, Labels, Image), act(self.correct))
+        tip = "Voxels in this range are surely the chosen structure."
+        self.object_range = number(tip, 300), number(tip, 3000)
+        tip = "Voxels in this range are surely background."
+        self.use_background = CheckBox(text="Background", tooltip=tip)
+        self.background_range = number(tip, -3000), number(tip, 0)
+        self.threshold = button(
+            "Seed these ranges", "Add automatic seeds. Your strokes override them.", act(self.seed_ranges)
+        )
+        self.load = button("Use…", "Find the intensities saved from an earlier case.", act(self._load))
+        self.save = button("Save…", "Save the intensities that this structure has learnt.", act(self._save))
+        tip = "A layer with the probability of object, from 0 to 1, as the region term."
+        self.probability = LinkedLayer(desk, "region", tip, from_probability, nearest=False)
+        widgets = [
+            field("Correct a mask", self.mask_file, self.mask_layer),
+            row(
+                text("Structure", tooltip=self.object_range[0].tooltip),
+                self.object_range[0],
+                text("to"),
+                self.object_range[1],
+            ),
+            row(self.use_background, self.background_range[0], text("to"), self.background_range[1]),
+            self.threshold,
+            field("Intensity model", self.load, self.save),
+            field("Probability layer", self.probability.choice),
+        ]
+        super().__init__(widgets=widgets, labels=False)
+        tighten(self)
+        for line in widgets[1:3]:
+            line.native.layout().setStretch(0, 1)
+
+    def correct(self, layer: Layer) -> None:
+        """Start from the labels in a layer, which is hidden and left as it is."""
+        session = self._desk.work
+        labels, names = values_on_grid(layer, session, nearest=True), layer.metadata.get("structures")
+        session.imported_files += [*volume_of(layer).files, *layer.metadata.get("inputs", ())]
+        session.edit_in_worker(
+            f"Reading '{layer.name}'",
+            lambda cut, monitor: cut.import_mask(labels(), names),
+            lambda: setattr(layer, "visible", False),
+        )
+
+    def seed_ranges(self) -> None:
+        session = self._desk.work
+        label = session.label
+        objects, background = (
+            sorted(x.value for x in pair) for pair in (self.object_range, self.background_range)
+        )
+        ranges = objects, background if self.use_background.value else None
+        session.edit_in_worker("Finding seeds", lambda cut, monitor: cut.seed_by_threshold(*ranges, label))
+
+    def use_model(self, path: str | Path) -> None:
+        self._desk.work.cut.set_params(region=load_model(path))
+
+    def save_model(self, path: str | Path) -> None:
+        session = self._desk.work
+        label = session.label
+        session.run(
+            "Saving the model",
+            lambda monitor: save_model(path, session.cut.model(label)),
+            lambda _: self._desk.notices.add(f"Wrote {path}"),
+        )
+
+    def _open_mask(self) -> None:
+        if path := ask_to_open(self.native, "Open a mask", self._desk.work):
+            self._files.import_mask(path)
+
+    def _load(self) -> None:
+        if path := ask_to_open(self.native, "Open an intensity model", self._desk.work):
+            self.use_model(path)
+
+    def _save(self) -> None:
+        start = suggestion(self._desk.work, "-model")
+        if answer := ask_to_save(self.native, "Save the model", start, {"Intensity model": ".json"}):
+            self.save_model(answer[0])

@@ -1,0 +1,75 @@
+"""The status line: what is missing, what is going on, or how long it took."""
+
+from __future__ import annotations
+
+import time
+
+from magicgui.widgets import CheckBox, Container, ProgressBar
+
+from .desk import Desk
+from .session import Session
+from .widgets import button, row, text, tighten
+
+_PATIENCE = 0.3  # seconds; a bar for quicker work would only flicker
+
+
+class Status(Container):
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.line = text(tooltip="What to do next, or what is going on.")
+        self.line.native.setMinimumHeight(2 * self.line.native.fontMetrics().lineSpacing())
+        self.notice = text(visible=False, tooltip="This stays until your next action.")
+        self.notice.native.setStyleSheet(
+            "border-left: 3px solid #e3a000; border-radius: 0; padding-left: 4px"
+        )
+        self.live = CheckBox(value=True, text="Live update", tooltip="Cut again after every change.")
+        self.update_now = button("Cut now", "Bring the result up to date (Q).", desk.keys["Q"])
+        self.progress = ProgressBar(visible=False, tooltip="The share of this stage that is done.")
+        self.progress.native.setMinimumWidth(40)
+        self.cancel = button("Cancel", "Stop this work. Your strokes are kept.", desk.worker.cancel)
+        controls = row(self.live, self.progress, self.cancel, self.update_now)
+        controls.native.setMinimumHeight(self.cancel.native.sizeHint().height())
+        super().__init__(widgets=[self.line, self.notice, controls], labels=False)
+        tighten(self)
+        self.live.changed.connect(desk.action(lambda live: setattr(desk, "live", live)))
+        desk.beat.connect(self.refresh)
+
+    def refresh(self) -> None:
+        desk = self._desk
+        job, session = desk.worker.job, desk.session
+        is_long = bool(job and time.perf_counter() - job.started > _PATIENCE)
+        if job and is_long:
+            stage, share = job.stage or (job.title, None)
+            if desk.worker.is_compiling:
+                stage, share = "Compiling for this computer, on first use only. You can go on painting", None
+            self.line.value = "Cancelling…" if job.monitor.flag[0] and not job.yields else f"{stage}…"
+            self.progress.range = (0, 0 if share is None else 100)
+            self.progress.native.setValue(int(100 * (share or 0)))
+        elif not job or not self.line.value:
+            self.line.value = describe(session)
+        self.notice.value = desk.notices.text
+        for widget, shown in (
+            (self.notice, desk.notices.text),
+            (self.progress, is_long),
+            (self.cancel, is_long),
+            (self.update_now, session and not job and not session.is_current),
+        ):
+            widget.native.setVisible(bool(shown))
+
+
+def describe(session: Session | None) -> str:
+    if not session:
+        return "Open an image, or choose an Image layer."
+    state, params, current = session.state, session.cut.params, session.structures[session.label]
+    seeded = {stroke.label for stroke in state.strokes if stroke.seeds} | state.imported.keys()
+    needs_seeds = isinstance(params.region, str)
+    if not session.is_current and (state.strokes or state.imported or session.has_result or not needs_seeds):
+        return "The result is out of date. Press Cut now."
+    if current.locked:
+        return f"'{current.name}' is locked. Add or choose another structure, or unlock it."
+    if needs_seeds and current.label not in seeded:
+        return f"No object seeds yet: paint inside '{current.name}' with the Object brush."
+    took = f"Cut in {session.seconds:.2f} s."
+    if needs_seeds and 0 not in seeded and not state.imported:
+        return f"{took} No background seeds yet: paint around '{current.name}' with the Background brush."
+    return f"{took} Paint where the result is wrong."

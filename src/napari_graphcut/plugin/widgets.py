@@ -1,0 +1,187 @@
+"""Small parts that the sections of the panel share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from magicgui.widgets import ComboBox, Container, FloatSpinBox, Label, PushButton, Slider, Widget
+from magicgui.widgets.bases import ValuedContainerWidget
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QMenu, QSizePolicy, QWidget
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+    from napari.layers import Layer
+
+_SLIDER_STEPS = 200
+_LABEL_WIDTH = 118
+
+
+def column(*widgets: Widget, layout: str = "vertical") -> Container:
+    box = Container(widgets=widgets, layout=layout, labels=False)
+    tighten(box)
+    return box
+
+
+def row(*widgets: Widget) -> Container:
+    return column(*widgets, layout="horizontal")
+
+
+def tighten(box: Widget) -> None:
+    box.margins = (0, 0, 0, 0)
+    box.native.layout().setSpacing(4)
+
+
+def field(label: str, *widgets: Widget, width: int = _LABEL_WIDTH) -> Container:
+    """Return controls with their label beside them."""
+    caption = text(label, tooltip=widgets[0].tooltip)
+    caption.native.setFixedWidth(width)
+    return row(caption, *widgets)
+
+
+def text(value: str = "", **options: Any) -> Label:
+    """Return a label that wraps, and never reads a user's words as markup."""
+    label = Label(value=value, **options)
+    label.native.setTextFormat(Qt.TextFormat.PlainText)
+    label.native.setWordWrap(True)
+    label.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
+    return label
+
+
+def button(label: str, tooltip: str, action: Callable[[], object], checkable: bool = False) -> PushButton:
+    made = PushButton(text=label, tooltip=tooltip)
+    made.native.setCheckable(checkable)
+    made.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # the keys stay with the canvas
+    made.native.clicked.connect(lambda *_: action())
+    return made
+
+
+def choice(tooltip: str, choices: Any) -> ComboBox:
+    made = ComboBox(choices=choices, tooltip=tooltip)
+    made.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.native.setMinimumContentsLength(6)
+    made.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    made.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return made
+
+
+def layer_choice(tooltip: str, viewer: ViewerModel, suits: Callable[[Layer], bool], none: str) -> ComboBox:
+    return choice(tooltip, lambda _: [(none, None), *((x.name, x) for x in viewer.layers if suits(x))])
+
+
+def menu(
+    label: str, tooltip: str, layers: Callable[[], list[Layer]], action: Callable[[Layer], object]
+) -> PushButton:
+    """Return a button that lists layers to do something with."""
+
+    def show() -> None:
+        entries = QMenu(made.native)
+        for layer in layers():
+            entries.addAction(layer.name.replace("&", "&&"), lambda layer=layer: action(layer))
+        if entries.isEmpty():
+            entries.addAction("There is no other layer of that kind").setEnabled(False)
+        entries.aboutToHide.connect(entries.deleteLater)
+        entries.popup(made.native.mapToGlobal(made.native.rect().bottomLeft()))
+
+    made = button(f"{label} ▾", tooltip, show)
+    return made
+
+
+def number(tooltip: str, value: float = 0, limits: Sequence[float] = (-1e30, 1e30)) -> FloatSpinBox:
+    made = FloatSpinBox(value=value, min=limits[0], max=limits[1], tooltip=tooltip)
+    made.native.setDecimals(12)
+    made.native.textFromValue = lambda shown: f"{shown:.4g}" if abs(shown) < 1e4 else f"{shown:.0f}"
+    made.native.setKeyboardTracking(False)
+    made.native.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+    made.native.setStyleSheet("min-width: 46px; max-width: 46px; padding: 1px 2px")
+    return made
+
+
+def show_value(widget: Widget, value: Any) -> None:
+    """Set a control without acting on it."""
+    if widget.value != value:
+        with widget.changed.blocked():
+            widget.value = value
+
+
+class Dial(ValuedContainerWidget):
+    """A slider over the useful `span`, logarithmic unless that starts at 0, and a box for any number."""
+
+    def __init__(self, tooltip: str, value: float, span: Sequence[float], limits: Sequence[float]) -> None:
+        self._span = span
+        self._slider = Slider(min=0, max=_SLIDER_STEPS, readout=False, tooltip=tooltip)
+        self._number = number(tooltip, value, limits)
+        super().__init__(
+            widgets=[self._slider, self._number], layout="horizontal", labels=False, tooltip=tooltip
+        )
+        tighten(self)
+        self._slider.changed.connect(self._slid)
+        self._number.changed.connect(self._typed)
+        self.set_span(span)
+
+    def get_value(self) -> float:
+        return self._number.value
+
+    def set_value(self, value: float) -> None:
+        self._number.value = value
+
+    def set_span(self, span: Sequence[float]) -> None:
+        low, high = self._span = span
+        value = min(max(self.value, low), high)
+        share = math.log(value / low, high / low) if low else value / high
+        show_value(self._slider, round(share * _SLIDER_STEPS))
+
+    def _slid(self, position: int) -> None:
+        (low, high), share = self._span, position / _SLIDER_STEPS
+        show_value(self._number, float(f"{low * (high / low) ** share if low else high * share:.3g}"))
+        self.changed.emit(self.value)
+
+    def _typed(self, value: float) -> None:
+        self.set_span(self._span)
+        self.changed.emit(value)
+
+
+class Section(Container):
+    """A heading that opens. Its body is made when first needed."""
+
+    def __init__(self, title: str, tooltip: str, make: Callable[[], Widget]) -> None:
+        self._title, self._make = title, make
+        self._body: Widget | None = None
+        self._heading = button(f"▸  {title}", tooltip, lambda: self.expand(not self.is_expanded))
+        self._heading.native.setStyleSheet("text-align: left; background: transparent; padding: 1px")
+        self.is_expanded = False
+        super().__init__(widgets=[self._heading], labels=False)
+        tighten(self)
+
+    @property
+    def body(self) -> Any:
+        if self._body is None:
+            self._body = self._make()
+            self._body.native.hide()
+            self._body.margins = (6, 0, 0, 8)
+            self.append(self._body)
+            ignore_wheel(self._body.native)
+        return self._body
+
+    def expand(self, expanded: bool = True) -> None:
+        self.is_expanded = expanded
+        self._heading.text = f"{'▾' if expanded else '▸'}  {self._title}"
+        self.body.native.setVisible(expanded)
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if is_wheel := event.type() == QEvent.Type.Wheel:
+            event.ignore()
+        return is_wheel
+
+
+def ignore_wheel(parent: QWidget) -> None:
+    """Let the wheel scroll the panel, and not change the settings that pass under the pointer."""
+    guard = _WheelGuard(parent)
+    for kind in (QComboBox, QAbstractSpinBox, QAbstractSlider):
+        for control in parent.findChildren(kind):
+            if not control.inherits("QScrollBar"):
+                control.installEventFilter(guard)

@@ -1,0 +1,60 @@
+import os
+import threading
+
+import pytest
+from napari.components import ViewerModel
+from plugin.scene import SPACING, scan
+
+from napari_graphcut import Segmenter
+from napari_graphcut.plugin import Panel
+
+
+@pytest.fixture
+def viewer(qapp):
+    return ViewerModel()
+
+
+@pytest.fixture
+def make_panel(viewer):
+    panels = []
+
+    def make(of=viewer):
+        panels.append(Panel(of))
+        return panels[-1]
+
+    yield make
+    for panel in panels:
+        panel.close()
+
+
+@pytest.fixture
+def panel(viewer, make_panel):
+    viewer.add_image(scan(), name="scan", scale=SPACING)
+    made = make_panel()
+    made.wait()
+    return made
+
+
+@pytest.fixture
+def window(make_napari_viewer):
+    if os.environ.get("QT_QPA_PLATFORM") == "offscreen":
+        pytest.skip("A window needs a display; use xvfb-run.")
+    return make_napari_viewer(show=True, block_plugin_discovery=False)
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """While it is cleared, a solve waits, as a long one would, and can be cancelled."""
+    gate, solve = threading.Event(), Segmenter.solve
+    gate.set()
+    gate.solves = 0
+
+    def slow(self, copy=True, monitor=None):
+        while monitor and not gate.wait(0.002):
+            monitor.step("Cutting", 0.5)
+        gate.solves += not self.is_solved
+        return solve(self, copy, monitor)
+
+    monkeypatch.setattr(Segmenter, "solve", slow)
+    yield gate
+    gate.set()
