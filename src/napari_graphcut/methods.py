@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from . import boxes
 from .boxes import Box
+from .energy.guided import GuidedTerm, ImportedTerm
 from .energy.image import Image
 from .energy.model import IntensityModel
 from .energy.plain import GivenTerm, HistogramTerm
@@ -27,16 +28,12 @@ class Methods:
     def term(self, problem: Problem, monitor: Monitor) -> Term:
         image, limit, params, taught = self._image, problem.limit, problem.params, problem.lesson.taught
         if problem.imported is not None:
-            from .energy.imported import ImportedTerm
-
             return ImportedTerm(image, limit, problem.imported, params)
         if isinstance(params.region, tuple):
             return GivenTerm(image, limit, taught, params.region)
         if isinstance(params.region, IntensityModel):
             return HistogramTerm(image, limit, taught, params.region)
         if params.region == "guided":
-            from .energy.guided import GuidedTerm
-
             return GuidedTerm(image, limit, taught, params, monitor)
         if params.graph == "patches":
             return self.patches.histogram_term(problem, monitor)

@@ -1,0 +1,151 @@
+"""A structure's guide, and how a stroke corrects it: nearby, in 3-D, and only towards the stroke's label."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .. import boxes
+from ..boxes import Box
+from ..params import Params
+from .boundary import metric, time_strength
+from .geodesic import distances
+from .image import Image
+from .lattice import Lattice, interpolate
+from .look import Look, height
+from .term import Mark
+
+FLOOR = -5.0  # the guide where nothing speaks for the object; it is at most the opposite
+RULED_OUT = -4.0  # below this a voxel is background without asking the cut
+
+_CELLS = 70_000
+_MARGIN = 1.5  # what a stroke's own cells are to have, at least
+_GAIN = 1.3
+_REACH_PER_DEPTH = 3.0
+_REACH_PER_LENGTH = 0.5
+_LEAST_REACH = 0.2
+_LONGEST_DEPTH = 0.5
+_EDGE = 0.2
+_UNLIKENESS = 0.3
+_POWER = 1.0
+_GUARD = 3.0
+_SURE = 0.0
+_BLUR = 0.0
+
+
+class Space:
+    """Lengths in an image, in which a frame of a film counts as one cell."""
+
+    def __init__(self, image: Image, params: Params) -> None:
+        self.image, self.metric = image, metric(image.shape, image.spacing, params.time_link)
+        self._time_link = time_strength(len(image.shape), params.time_link)
+
+    def lattice(self, box: Box) -> Lattice:
+        return Lattice.within_budget(self.image, box, self.metric, self._time_link is not None, _CELLS)
+
+    def steps(self, lattice: Lattice, radius: float) -> tuple[float, ...]:
+        """Return the sides of a cell, in radii."""
+        steps = self.metric * lattice.cell / radius
+        if self._time_link is not None:
+            steps[0] = steps[1:].min() / 2 / max(self._time_link, 1e-6)
+        return tuple(steps.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """A preference for object in each cell of `frame`, and `FLOOR` beyond. It is immutable."""
+
+    lattice: Lattice
+    steps: tuple[float, ...]  # a cell's sides, in radii of the structure
+    look: Look
+    frame: Box
+    field: np.ndarray
+    seeded: np.ndarray  # 1 in cells with object seeds, -1 with background seeds
+
+    def at(self, box: Box) -> np.ndarray:
+        """Return the guide at the voxels of a box."""
+        return interpolate(self.field, self.frame, self.lattice.cell, box)
+
+    @cached_property
+    def support(self) -> Box | None:
+        """A box around the voxels that are not ruled out."""
+        return self._voxels(self.field > RULED_OUT)
+
+    def differences(self, other: Guide) -> Box | None:
+        """Return a box around the voxels at which a guide on the same lattice differs."""
+        if other is self:
+            return None
+        ours, theirs = self._covering(other.frame), other._covering(self.frame)
+        return ours._voxels(ours.field != theirs.field)
+
+    def corrected(self, mark: Mark) -> Guide:
+        assert mark.voxels.box
+        lattice, sign = self.lattice, 1 if mark.is_object else -1
+        stroke = lattice.frame(mark.voxels.box)
+        if not (stroke := stroke if mark.is_object else boxes.overlap(stroke, self.frame)):
+            return self
+        guide = self._covering(self._grown(stroke, 0, lattice.whole))
+        touched = lattice.counts(mark.voxels, stroke) > 0
+        seeded, inner = guide.seeded.copy(), boxes.relative(stroke, guide.frame)
+        seeded[inner][touched] = sign
+        guide = dataclasses.replace(guide, seeded=seeded)
+        needed = np.where(touched, _MARGIN - sign * guide.field[inner], 0)
+        if not (wrong := boxes.bounds(needed > 0)):
+            return guide
+        return guide._lifted(boxes.absolute(wrong, stroke), needed[wrong], sign)
+
+    def _lifted(self, stroke: Box, needed: np.ndarray, sign: int) -> Guide:
+        """Move the field towards `sign`, by what is needed at the stroke and by less with distance from it."""
+        reach = self._reach(stroke, needed, sign)
+        frame = self._grown(stroke, reach, self.lattice.whole if sign > 0 else self.frame)
+        guide = self._covering(self._grown(frame, 0, self.lattice.whole)) if sign > 0 else self
+        here, inner, most = boxes.relative(frame, guide.frame), boxes.relative(stroke, frame), needed.max()
+        landscape = height(self.look.tones(self.lattice.means(frame)))
+        on_stroke = np.sort(landscape[inner][needed > 0])
+        unlike = np.minimum(np.abs(landscape - on_stroke[len(on_stroke) // 2]), 2)
+        start = np.full(landscape.shape, np.inf, np.float32)
+        start[inner] = np.where(needed > 0, 1 - needed / most, np.inf)
+        against = np.maximum(-sign * guide.field[here] - (most - _MARGIN), 0)
+        friction, landscape = (1 + _UNLIKENESS * unlike + _SURE * against) / reach, _EDGE * landscape
+        away = np.minimum(distances(start, landscape, friction, self.steps, 3), 1)
+        lift = _GAIN * most * (1 - away**_POWER)
+        if (opposed := guide.seeded[here] == -sign).any():
+            start = np.where(opposed, np.float32(0), np.float32(np.inf))
+            room = np.minimum(distances(start, landscape, friction, self.steps, 2), 1)
+            lift *= np.minimum(_GUARD * room / (room + away + 1e-6), 1)
+        field = guide.field.copy()
+        field[here] = np.clip(field[here] + sign * lift, FLOOR, -FLOOR)
+        return dataclasses.replace(guide, field=field)
+
+    def _reach(self, stroke: Box, needed: np.ndarray, sign: int) -> float:
+        """Return how far a stroke acts: an error is the wider, the deeper the stroke lies in it."""
+        frame = self._grown(stroke, _LONGEST_DEPTH, self.frame)
+        start = np.where(
+            sign * self.field[boxes.relative(frame, self.frame)] > 0, np.float32(0), np.float32(np.inf)
+        )
+        depths = distances(start, np.float32(0), 1, self.steps, 2)[boxes.relative(stroke, frame)][needed > 0]
+        depth = min(float(depths.max()), _LONGEST_DEPTH)
+        length = float(np.linalg.norm(np.multiply(needed.shape, self.steps))) / 2
+        return _REACH_PER_DEPTH * depth + _REACH_PER_LENGTH * min(length, 0.7) + _LEAST_REACH
+
+    def _grown(self, frame: Box, reach: float, limit: Box) -> Box:
+        return boxes.grown(frame, [1 + reach / step for step in self.steps], limit)
+
+    def _covering(self, frame: Box) -> Guide:
+        if boxes.contains(self.frame, frame):
+            return self
+        wider = boxes.union(self.frame, frame)
+        assert wider
+        field, seeded = (
+            np.full(boxes.shape_of(wider), FLOOR, np.float32),
+            np.zeros(boxes.shape_of(wider), np.int8),
+        )
+        field[inner := boxes.relative(self.frame, wider)], seeded[inner] = self.field, self.seeded
+        return dataclasses.replace(self, frame=wider, field=field, seeded=seeded)
+
+    def _voxels(self, cells: np.ndarray) -> Box | None:
+        frame = boxes.bounds(cells)
+        return frame and self.lattice.reach(boxes.absolute(frame, self.frame))

@@ -1,0 +1,151 @@
+"""The region terms that find one structure: from its seeds, or from a mask that is to be corrected."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .. import boxes
+from ..boxes import Box, Index
+from ..graph import FORBIDDEN, FORCED, FREE
+from ..monitor import Monitor
+from ..params import Params
+from ..voxels import Voxels
+from .boundary import estimate_sigma, link_weights
+from .geodesic import distances
+from .guess import first_guide
+from .guide import FLOOR, RULED_OUT, Guide, Space
+from .image import Image
+from .look import Look, evidence, tone_model
+from .model import IntensityModel
+from .term import Mark, Term, seeds_of
+
+_STRENGTH = 0.03  # of a voxel's links, for a unit of preference
+_DETAIL = 0.2  # the weight of a voxel's own intensity beside the guide
+_DETAIL_SUREST = 4.0
+_NOISE_SHARE = 0.6  # σ, in units of the object's noise
+_KEPT_GUIDES = 32  # undo beyond these replays the strokes
+
+
+class _FollowsGuide(Term):
+    """R_background - R_object is the guide, with each voxel's own intensity for the detail."""
+
+    def __init__(self, image: Image, limit: Box, params: Params, guide: Guide) -> None:
+        super().__init__(image, limit)
+        self._first = self._guide = guide
+        self._marks: tuple[Mark, ...] = ()
+        self._guides = {0: guide}  # by the number of corrections
+        self._strength = np.float32(
+            _STRENGTH * link_weights(image.shape, image.spacing, params.time_link).sum()
+        )
+
+    def correct(self, corrections: tuple[Mark, ...]) -> Box | None:
+        shared = len(self._marks)
+        if corrections[:shared] != self._marks:
+            pairs = zip(corrections, self._marks, strict=False)
+            shared = next((i for i, (new, old) in enumerate(pairs) if new != old), len(corrections))
+        guides = {count: guide for count, guide in self._guides.items() if count <= shared}
+        for count in range(max(guides), len(corrections)):
+            guides[count + 1] = guides[count].corrected(corrections[count])
+            guides.pop(count - _KEPT_GUIDES or None, None)
+        old, self._guide = self._guide, guides[len(corrections)]
+        self._guides, self._marks = guides, corrections
+        self.domain, self.support = self._guide.lattice.box(self._guide.frame), self._support()
+        return self._guide.differences(old)
+
+    def _support(self) -> Box | None:
+        return self._guide.support
+
+    @cached_property
+    def _examples(self) -> tuple[Index, Index]:
+        """Voxels that the first guide takes for object, and for the background next to it."""
+        guide = self._first
+        inside = (guide.field > 0) | (guide.seeded > 0)
+        outside = ~inside & ((guide.field > FLOOR) | (guide.seeded < 0))
+        found = (np.flatnonzero(cells) for cells in (inside, outside))
+        cells = (np.unravel_index(flat[:: 1 + len(flat) // 3000], inside.shape) for flat in found)
+        return guide.lattice.middles(guide.frame, next(cells)), guide.lattice.middles(
+            guide.frame, next(cells)
+        )
+
+    @cached_property
+    def _samples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.image.at(self._examples[0]), self.image.at(self._examples[1])
+
+    @cached_property
+    def model(self) -> IntensityModel:
+        return IntensityModel.fit(*self._samples, self.image.origin)
+
+    @cached_property
+    def _detail(self) -> IntensityModel:
+        return tone_model(*map(self._first.look.tones, self._samples))
+
+    @cached_property
+    def sigma(self) -> float:
+        contrast = 20 * float(np.linalg.norm(self._first.look.unit))
+        return _NOISE_SHARE * estimate_sigma(
+            self.image, tuple(i[::3] for i in self._examples[0]), contrast / 4
+        )
+
+    def _preference(self, guide: np.ndarray, values: np.ndarray) -> np.ndarray:
+        preference = evidence(self._detail, self._first.look.tones(values))
+        np.clip(preference, -_DETAIL_SUREST, _DETAIL_SUREST, out=preference)
+        preference *= np.float32(_DETAIL)
+        preference += guide
+        preference *= self._strength
+        return preference
+
+
+class GuidedTerm(_FollowsGuide):
+    drops_unseeded = True
+
+    def __init__(self, image: Image, limit: Box, taught: tuple[Mark, ...], params: Params, monitor: Monitor):
+        objects, background = (seeds_of(taught, image.shape, is_object) for is_object in (True, False))
+        guide = first_guide(Space(image, params), objects, background, limit, params.closeness, monitor)
+        super().__init__(image, limit, params, guide)
+
+    def costs(self, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        guide = self._guide.at(box)
+        return self._preference(guide, values), (guide <= RULED_OUT).view(np.int8) * np.int8(FORBIDDEN)
+
+
+class ImportedTerm(_FollowsGuide):
+    """Holds every voxel as the mask has it, except where a stroke has turned the guide against the mask."""
+
+    def __init__(self, image: Image, limit: Box, mask: Voxels, params: Params) -> None:
+        self._mask = mask
+        super().__init__(image, limit, params, _guide_to(mask, Space(image, params)))
+
+    def _support(self) -> Box | None:
+        return self._guide.differences(self._first)
+
+    def costs(self, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        guide, inside = self._guide.at(box), self._mask.mask(box)
+        shift = guide - self._first.at(box)
+        is_doubted = np.where(inside, (shift < -1) & (guide < 1), (shift > 1) & (guide > -1))
+        held = np.where(is_doubted, FREE, np.where(inside, FORCED, FORBIDDEN)).astype(np.int8)
+        return self._preference(guide, values), held
+
+
+def _guide_to(mask: Voxels, space: Space) -> Guide:
+    """Return a guide that follows the signed distance from a mask's outline."""
+    assert mask.box
+    image = space.image
+    radius = max(float(np.exp(np.log(space.metric * boxes.shape_of(mask.box)).mean())) * 0.6, 8)
+    box = boxes.grown(mask.box, 1 + 0.4 * radius / space.metric, image.whole)
+    lattice = space.lattice(box)
+    frame, steps = (
+        boxes.grown(lattice.frame(box), [1] * len(box), lattice.whole),
+        space.steps(lattice, radius),
+    )
+    counts = lattice.counts(mask, frame)
+    inside = 2 * counts >= counts.max()
+    outward, inward = (
+        distances(np.where(side, np.float32(0), np.float32(np.inf)), np.float32(0), 1, steps, 2)
+        for side in (inside, ~inside)
+    )
+    field = np.clip((inward - outward) * np.float32(-FLOOR / 0.35), FLOOR, -FLOOR)
+    around = lattice.middles(frame, np.nonzero(~inside & (field > FLOOR)))
+    look = Look.of(image.at(mask.index(3000)), image.at(tuple(i[:: 1 + len(i) // 3000] for i in around)))
+    return Guide(lattice, steps, look, frame, field, np.zeros(field.shape, np.int8))
