@@ -1,0 +1,11 @@
+from .bundled import HEAD as HEAD
+from .bundled import HEAD_BACKGROUND as HEAD_BACKGROUND
+from .bundled import HEAD_OBJECTS as HEAD_OBJECTS
+from .bundled import head as head
+from .downloads import FOLDER_VARIABLE as FOLDER_VARIABLE
+from .downloads import abdomen as abdomen
+from .downloads import fetch_all as fetch_all
+from .downloads import sample_folder as sample_folder
+from .downloads import tumour as tumour
+from .sample import Sample as Sample
+from .sample import draw as draw
