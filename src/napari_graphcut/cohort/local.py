@@ -71,7 +71,8 @@ def run_locally(
             while waiting and (alone or not peak):
                 run(pool, waiting[:1], 1)
             if waiting:
-                run(pool, waiting.copy(), cases_at_once(peak, available_bytes(), most or CPU_COUNT))
+                at_once = cases_at_once(peak, available_bytes(), most or CPU_COUNT)
+                run(pool, waiting[::-1], at_once)  # Dask starts from the end
         if not waiting:
             waiting, suspects, alone = suspects, [], True
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import dataclasses
+import difflib
 import io
 import os
 import re
@@ -24,7 +25,10 @@ _OTHER_NAMES = {
     "case_id": "case",
     "images": "image",
     "masks": "mask",
+    "segmentation": "mask",
+    "seed": "seeds",
     "object": "objects",
+    "foreground": "objects",
     "object_seeds": "objects",
     "background_seeds": "background",
 }
@@ -40,6 +44,9 @@ def read_cases(path: str | Path) -> list[Case]:
     if twice := [name for name, count in Counter(filter(None, columns)).items() if count > 1]:
         raise ValueError(f"{path} has more than one column '{twice[0]}'.")
     if unused := [title for title, column in zip(header, columns, strict=True) if title and not column]:
+        for title in unused:
+            if meant := difflib.get_close_matches(title.casefold(), {*FILE_FIELDS} - {*columns}, cutoff=0.85):
+                raise ValueError(f"{path} has a column '{title}'. Rename it, to '{meant[0]}' if it is that.")
         warnings.warn(f"{path}: ignoring the columns {unused}. Known: {', '.join(_COLUMNS)}.", stacklevel=2)
     rows = [(line, cells) for line, cells in rows if any(cells) and cells != header]
     if not rows:
@@ -113,7 +120,7 @@ def _column(title: str) -> str | None:
 
 def _case(columns: list[str | None], cells: list[str], line: int, folder: Path) -> Case:
     given = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
-    name = " ".join(given.get("case", "").splitlines())
+    name = " ".join(re.sub(r"[\x00-\x1f]", " ", given.get("case", "")).split())
     try:
         if any(cells[len(columns) :]):
             raise ValueError(
@@ -127,7 +134,7 @@ def _case(columns: list[str | None], cells: list[str], line: int, folder: Path) 
         return Case(
             name,
             images=tuple(_path(given[column], folder) for column in channels),
-            series=given.get("series"),
+            series=re.sub(r"^(\d+)[.,]00?$", r"\1", given.get("series", "")) or None,
             background_label=_label(given["background_label"]) if "background_label" in given else None,
             **{column: _path(given[column], folder) for column in FILE_FIELDS if column in given},  # type: ignore[arg-type]
         )

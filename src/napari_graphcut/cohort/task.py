@@ -80,7 +80,7 @@ def signature_of(case: Case, recipe: Recipe, folder: Folder) -> str:
     files = [*images, *(getattr(case, name) for name in FILE_FIELDS), recipe.model, recipe.inside]
     settings = {name: value for name, value in vars(recipe).items() if not isinstance(value, Path)}
     settings["params"] = sorted(recipe.params.items())
-    facts = [RELEASE, folder.suffix, case.series, case.background_label, settings]
+    facts: list[Any] = [RELEASE, folder.suffix, case.series, case.background_label, settings]
     facts += [path and _content(existing(path)) for path in files]
     facts += [sorted(_companions(path, folder)) for path in filter(None, files)]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()

@@ -87,8 +87,8 @@ def open_workspace(path: str | Path, image: Any = None, *, monitor: Monitor | No
             cut.solve(copy=False)
     if record.result is not None and record.release != RELEASE:
         warnings.warn(
-            f"{path.name} is from release {record.release}, and shows the result that was saved. The next edit "
-            "cuts all unlocked structures again, perhaps a little differently; lock those that are finished.",
+            f"{path.name} is from release {record.release}, and shows the result that was saved. The next "
+            "edit cuts unlocked structures again, perhaps a little differently; lock the finished ones.",
             stacklevel=2,
         )
     return Workspace(cut, volume)

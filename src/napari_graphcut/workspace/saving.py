@@ -101,7 +101,9 @@ class Snapshot:
             params=params,
             mask=mask,
             model=models.record_of(region) if isinstance(region, IntensityModel) else None,
-            costs=[stored_type(costs.dtype) for costs in region] if isinstance(region, tuple) else None,
+            costs=(stored_type(region[0].dtype), stored_type(region[1].dtype))
+            if isinstance(region, tuple)
+            else None,
             steps=[[edits.record_of(edit, number) for edit in step] for step in self.steps],
             position=self.position,
             result=None

@@ -1,0 +1,109 @@
+"""`segment` and `batch`: cuts without a window."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .console import monitored, progress
+from .options import FILE, case_of, case_options, file_option, mask_format, recipe_of, recipe_options
+
+if TYPE_CHECKING:
+    from ..cohort.task import Outcome
+
+
+@click.command()
+@click.argument("image", nargs=-1, type=FILE)
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    type=FILE,
+    metavar="FILE",
+    multiple=True,
+    required=True,
+    help="Its ending picks the format: .nii.gz, .nii, .seg.nrrd, .nrrd, .dcm (DICOM SEG), .stl, .png, .tif, "
+    "or .graphcut for a workspace. May be repeated.",
+)
+@file_option("--measurements", "Also write each structure's measurements, as CSV.")
+@file_option("--lesions", "Also write each connected part's volume and diameter, as CSV.")
+@file_option("--preview", "Also write a PNG to check by eye.")
+@file_option("--save-model", "Also save the intensities that the first structure learnt, for --model.")
+@case_options
+@recipe_options
+def segment(
+    image: tuple[Path, ...],
+    outputs: tuple[Path, ...],
+    measurements: Path | None,
+    lesions: Path | None,
+    preview: Path | None,
+    save_model: Path | None,
+    **options: Any,
+) -> None:
+    """Segment one image from seeds in files.
+
+    IMAGE is a DICOM folder or zip, a NIfTI, NRRD or picture file, or a workspace. Several images are the
+    channels of one. Seeds are matched to the image by their place in the patient.
+    """
+    from ..cohort.outputs import Outputs
+
+    if not image and not options["workspace"]:
+        raise click.UsageError("Give an image or a workspace.")
+    wanted = Outputs(outputs, measurements, lesions, preview, save_model)
+    case, recipe = case_of(image, options), recipe_of(options)
+    click.echo("\n".join(monitored(lambda monitor: wanted.produce(case, recipe, monitor))))
+
+
+@click.command()
+@click.argument("table", metavar="CASES.csv", type=FILE)
+@click.option("-o", "--output", type=FILE, metavar="FOLDER", required=True, help="Where the results go.")
+@mask_format
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The most cases at once on this computer.  [default: as many as cores and memory allow]",
+)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which must see the same files."
+)
+@recipe_options
+def batch(
+    table: Path, output: Path, suffix: str, workers: int | None, scheduler: str | None, **options: Any
+) -> int:
+    """Segment every case of a table.
+
+    The table has a column `image`, and `objects` and `background`, or `seeds`, or `workspace`; `case` gives
+    names. Each case gets a mask and a picture, and all get one table of measurements. A rerun skips the
+    cases that are finished and unchanged.
+    """
+    from ..cohort.batch import TABLE, run_batch
+    from ..cohort.table import read_cases
+
+    recipe, cases = recipe_of(options), read_cases(table)
+    counts = dict.fromkeys(["done", "unchanged", "failed"], 0)
+    with progress() as show:
+
+        def report(outcome: Outcome) -> None:
+            counts[outcome.status] += 1
+            ended = sum(counts.values())
+            line = f"[{ended}/{len(cases)}] {outcome.case.name}: {outcome.status}. {outcome.message}"
+            click.echo(line.strip(), file=sys.stderr if outcome.status == "failed" else sys.stdout)
+            show("Segmenting", ended / len(cases))
+
+        show("Segmenting", 0)
+        run_batch(
+            cases,
+            output,
+            recipe,
+            suffix=suffix,
+            workers=workers,
+            scheduler=scheduler,
+            inputs=[table],
+            report=report,
+        )
+    click.echo(f"{', '.join(f'{count} {status}' for status, count in counts.items())}. See {output / TABLE}")
+    return int(counts["failed"] > 0)

@@ -1,0 +1,117 @@
+"""The options that several commands share. Those of the cut come from `SPECS`, as the panel's controls do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..params import DEFAULTS, SPECS
+
+if TYPE_CHECKING:
+    from ..cohort.case import Case, Recipe
+
+FILE = click.Path(path_type=Path, readable=False)  # the readers word their own errors
+mask_format = click.option(
+    "--format",
+    "suffix",
+    default="nii.gz",
+    show_default=True,
+    metavar="ENDING",
+    help="The masks' format: nii.gz, nii, seg.nrrd, nrrd, dcm (DICOM SEG), stl, png or tif.",
+)
+
+
+def file_option(name: str, help: str, *more: str) -> Callable:
+    return click.option(name, *more, type=FILE, metavar="FILE", help=help)
+
+
+def case_options(command: Callable) -> Callable:
+    """Add the options that `case_of` takes."""
+    options = [
+        file_option("--objects", "Object seeds: 0 is unmarked, and k a seed of structure k."),
+        file_option("--background", "Background seeds: whatever is not 0."),
+        file_option("--seeds", "Both kinds of seed in one label file; see --background-label."),
+        file_option("--workspace", "Saved work, with its strokes, names and parameters."),
+        file_option("--correct", "Another tool's mask, which changes only where seeds contradict it."),
+        file_option("--probability", "The probability of object at each voxel, in place of --region."),
+        click.option("--series", help="The number or description of a DICOM series, if there are several."),
+    ]
+    return _decorated(command, options)
+
+
+def case_of(paths: tuple[Path, ...], options: dict[str, Any]) -> Case:
+    """Take a case's options out of `options`."""
+    from ..cohort.case import Case
+
+    names = ("objects", "background", "seeds", "workspace", "probability", "series")
+    return Case("", paths, mask=options.pop("correct"), **{name: options.pop(name) for name in names})
+
+
+def recipe_options(command: Callable) -> Callable:
+    """Add the options that `recipe_of` takes."""
+    low_high: dict[str, Any] = {"type": float, "nargs": 2, "metavar": "LOW HIGH"}
+    options = [
+        click.option(
+            "--background-label",
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="The label that marks background in a file with both kinds of seed.",
+        ),
+        click.option("--threshold", help="Seed all voxels in this range of intensity as object.", **low_high),
+        click.option("--background-threshold", help="And those in this range as background.", **low_high),
+        file_option("--model", "An intensity model saved from an earlier case, in place of --region."),
+        click.option(
+            "--frames-are-channels", is_flag=True, help="The file's time axis holds contrasts of one scan."
+        ),
+        *map(_param_option, SPECS),
+    ]
+    return _decorated(command, options)
+
+
+def recipe_of(options: dict[str, Any]) -> Recipe:
+    from ..cohort.case import Recipe
+
+    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value.absolute() if isinstance(value, Path) else value for name, value in given.items()}
+    return Recipe({name: given.pop(name) for name in SPECS if name in given}, **given)
+
+
+def _decorated(command: Callable, options: list[Callable]) -> Callable:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _param_option(name: str) -> Callable:
+    """None stands for an option that was not given, so that a workspace keeps its own value."""
+    spec, flag = SPECS[name], "--" + name.replace("_", "-")
+    text = f"{spec.label}: {spec.help}"
+    if spec.kind is bool:
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=text)
+    if name == "mask":
+        return file_option("--inside", text, flag, "inside")
+    if name == "box":
+        return click.option(
+            flag, metavar="A:B,C:D,...", callback=_box, help=f"{text} In voxels, as napari shows them."
+        )
+    if spec.kind is tuple:
+        return click.option(flag, type=float, nargs=2, metavar="LOW HIGH", help=text)
+    default = "" if DEFAULTS[name] is None else f"  [default: {DEFAULTS[name]}]"
+    if spec.choices:
+        meanings = "; ".join(f"{value} = {words}" for value, words in spec.choices.items())
+        choice = click.Choice(list(spec.choices), case_sensitive=False)
+        return click.option(flag, type=choice, help=f"{text} ({meanings}.){default}")
+    return click.option(flag, type=spec.kind, help=text + default)
+
+
+def _box(context: click.Context, option: click.Parameter, text: str | None) -> tuple | None:
+    if text is None:
+        return None
+    sides = [re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*", side) for side in text.split(",")]
+    if not all(sides):
+        raise click.BadParameter(f"give start:stop for each axis, such as 10:60,0:128,30:90, not {text!r}.")
+    return tuple((int(side[1]), int(side[2])) for side in sides if side)

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from cli.cohorts import ML, SECOND, image, marked, organ, read, rows, write
+
+from napari_graphcut import Segmenter
+from napari_graphcut.cohort.review import Review
+
+ISLAND = marked(SECOND)
+
+
+@pytest.fixture
+def review(tmp_path):
+    for k in range(3):
+        write(tmp_path / f"c{k}.nii", image(k))
+        write(tmp_path / f"net{k}.nii", (organ(k) | ISLAND) * (k < 2))
+    (tmp_path / "t.csv").write_text("Image;Mask\n" + "".join(f"c{k}.nii;net{k}.nii\n" for k in range(3)))
+    return lambda: Review(tmp_path / "t.csv", tmp_path / "out")
+
+
+def without_island(cut, volume):
+    cut.delete_island(np.argwhere(volume.data >= 200)[0])
+    return cut, volume
+
+
+def test_save_skip_and_resume(review, tmp_path):
+    first = review()
+    assert first.progress == "Case 1 of 3: c0"
+    assert "0.34 mL changed" in first.save(*without_island(*first.open()))
+    first.skip()
+    assert np.array_equal(read(tmp_path / "out" / "c0_corrected.nii.gz"), organ())
+    assert np.array_equal(read(tmp_path / "net0.nii"), organ() | ISLAND)
+
+    second = review()
+    assert second.case.name == "c2"
+    cut, volume = second.open()  # an empty mask
+    cut.add_seeds((volume.data >= 100) & (volume.data < 200))
+    cut.add_seeds(volume.data < 100, 0)
+    second.save(cut, volume)
+    assert second.case.name == "c1"
+    assert [row["status"] for row in rows(tmp_path / "out" / "corrections.csv")] == [
+        "saved",
+        "skipped",
+        "saved",
+    ]
+    second.save(*second.open())
+    assert review().case is None and review().progress.startswith("3 of 3")
+    log = rows(tmp_path / "out" / "corrections.csv")
+    found = [[float(row[f"{name}_ml"]) for name in ("changed", "added", "removed")] for row in log]
+    island, third = ISLAND.sum() * ML, organ(2).sum() * ML
+    assert np.allclose(found, [[island, 0, island], [0, 0, 0], [third, third, 0]])
+
+
+def test_strokes_survive_closing_and_still_count_as_changes(review, tmp_path):
+    first = review()
+    first.keep(*without_island(*first.open()))
+    second = review()
+    cut, volume = second.open()
+    assert cut.solve().sum() == organ().sum()
+    cut.add_seeds(cut.solve() > 0, 2)  # the same voxels under another label
+    cut.add_seeds(volume.data < 100, 0)
+    second.save(cut, volume)
+    [row] = rows(tmp_path / "out" / "corrections.csv")
+    assert int(row["changed_voxels"]) == ISLAND.sum() + organ().sum()
+
+
+def test_another_image_is_not_saved_as_the_case(review):
+    _, volume = (current := review()).open()
+    with pytest.raises(ValueError, match="not the image of case c0"):
+        current.save(Segmenter(volume.data), volume)
+
+
+def test_a_bad_case_can_be_skipped(review, tmp_path):
+    (tmp_path / "net0.nii").unlink()
+    current = review()
+    with pytest.raises(ValueError, match=r"net0\.nii"):
+        current.open()
+    current.skip()
+    assert current.open()[0].solve().sum() == (organ(1) | ISLAND).sum()

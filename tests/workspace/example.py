@@ -1,0 +1,42 @@
+"""Work that uses every kind of edit and parameter, on an image that any release can make again.
+
+`version_1.graphcut` was saved from it by the first release. That file stands for those that users keep:
+never write it again.
+"""
+
+import numpy as np
+
+from napari_graphcut import Segmenter
+
+SHAPE, SPACING = (9, 14, 17), (2.5, 1.0, 0.75)
+FIRST, SECOND = np.s_[2:7, 2:8, 2:8], np.s_[2:7, 8:13, 10:15]
+
+
+def region(box):
+    mask = np.zeros(SHAPE, bool)
+    mask[box] = True
+    return mask
+
+
+def image():
+    ripple = np.arange(np.prod(SHAPE)).reshape(SHAPE) * 7 % 11
+    return (100 * region(FIRST) + 200 * region(SECOND) + ripple).astype(np.int16)
+
+
+def work(data):
+    cut = Segmenter(data, SPACING, region="histogram", lam=0.5, sigma=20, intensity_range=(-np.inf, 900))
+    cut.set_params(mask=~region(np.s_[6]), box=((0, 9), (0, 14), (1, 17)))
+    cut.seed_by_threshold((108, 110))
+    cut.add_seeds(region(np.s_[4, 3:7, 3:7]))
+    cut.add_seeds(region(np.s_[4, :2]), 0)
+    cut.edit_structure(1, name="Rein é 腎", colour=(1, 0.5, 0))
+    cut.add_seeds(region(np.s_[4, 9:12, 11:14]), 300)
+    cut.remove_seeds(region(np.s_[4, 9, 11:14]), "objects")
+    cut.delete_structure(cut.add_structure("Mistake"))
+    cut.add_structure("=Cyst", (0, 0, 1), parent=1)
+    cut.import_mask(region(np.s_[0, 10:13, 2:5]) * 7)
+    cut.relearn()
+    cut.lock(300)
+    cut.add_seeds(region(np.s_[3, 3, 3:6]), 0)
+    cut.undo()
+    return cut

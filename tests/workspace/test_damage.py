@@ -1,0 +1,126 @@
+"""Damaged and hostile workspaces give a message that names the file, before much is unpacked."""
+
+import json
+import tracemalloc
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from workspace import example
+
+from napari_graphcut import Cancelled, Monitor, open_workspace
+
+SOUND = Path(__file__).with_name("version_1.graphcut")
+pytestmark = pytest.mark.filterwarnings("ignore:.*is from release")
+
+
+def altered(folder, changes=None, method=zipfile.ZIP_DEFLATED, **members):
+    """Write the sound file with other members, or other values at dotted places of its record."""
+    with zipfile.ZipFile(SOUND) as archive:
+        record, voxels = json.loads(archive.read("workspace.json")), archive.read("voxels")
+    for place, value in (changes or {}).items():
+        *outer, last = (
+            int(key) if key.isdigit() and place[:6] != "result" else key for key in place.split(".")
+        )
+        part = record
+        for key in outer:
+            part = part[key]
+        part[last] = value
+    with zipfile.ZipFile(folder / "bad.graphcut", "w", method) as archive:
+        archive.writestr("workspace.json", members.pop("record", json.dumps(record)))
+        for name, data in {"voxels": voxels, **members}.items():
+            archive.writestr(name, data)
+    return folder / "bad.graphcut"
+
+
+def refused(path, cause=""):
+    with pytest.raises(ValueError, match=rf"bad\.graphcut.*{cause}") as caught:
+        open_workspace(path, example.image())
+    assert len(str(caught.value)) < 600 and "\n" not in str(caught.value)
+
+
+def test_the_unaltered_copy_opens(tmp_path):
+    assert open_workspace(altered(tmp_path), example.image()).cut.solve().any()
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "cause"),
+    [
+        ("version", 2, "Update napari-graphcut"),
+        ("format", "other", "something else"),
+        ("image.shape", [2**30] * 3, "another image"),
+        ("image.shape", [0, 1, 2], "shape"),
+        ("image.dtype", "|O", "dtype"),
+        ("image.hashes.0.box", [[0, 2**40]] * 3, "voxels differ"),
+        ("image.spacing", [1, 0, 1], "spacing"),
+        ("image.channel_axis", 9, "another image"),
+        ("params.lam", -1, "lam"),
+        ("params.unknown", 1, "unknown"),
+        ("params.region", [[1], [2]], "shape"),
+        ("params.box", [[99, 100]] * 3, "box"),
+        ("mask", 10**6, "damaged"),
+        ("costs", ["<f8", "<f8"], "costs"),
+        ("position", 99, "position"),
+        ("sets.0", 2**40, "runs"),
+        ("steps.1.0.label", 70000, "label"),
+        ("steps.1.0.voxels", -1, "voxels"),
+        ("steps.1.0", {"edit": "delete", "label": 55}, "no structure"),
+        ("steps.3.0.parent", 1, "inside itself"),
+        ("steps.3.0.colour", [2, 0, 0], "colour"),
+        ("result.55", 0, "other structures"),
+    ],
+)
+def test_a_record_that_makes_no_sense(tmp_path, place, value, cause):
+    refused(altered(tmp_path, {place: value}), cause)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [[-5, 3], [5, -3], [5, 0], [16, 3], [17, 1], [9 * 14 * 18, 1], [2**62, 2**62], [0, 2**63 - 1]],
+    ids=["before", "falling", "empty", "across rows", "padding", "beyond", "overflow", "largest"],
+)
+def test_runs_that_would_lead_a_kernel_astray(tmp_path, steps):
+    refused(altered(tmp_path, {"sets": [1]}, voxels=np.array(steps, "<i8").tobytes()), "out of order")
+
+
+def test_every_truncation(tmp_path):
+    data = SOUND.read_bytes()
+    for length in range(0, len(data), 41):
+        (tmp_path / "bad.graphcut").write_bytes(data[:length])
+        refused(tmp_path / "bad.graphcut")
+
+
+def test_a_flipped_bit_is_noticed_or_harmless(tmp_path):
+    data, sound = SOUND.read_bytes(), open_workspace(SOUND, example.image()).cut
+    noticed = 0
+    for place in range(0, len(data), 3):
+        (tmp_path / "bad.graphcut").write_bytes(data[:place] + bytes([data[place] ^ 4]) + data[place + 1 :])
+        try:
+            cut = open_workspace(tmp_path / "bad.graphcut", example.image()).cut
+        except ValueError:
+            noticed += 1
+        else:
+            assert np.array_equal(cut.solve(), sound.solve()) and cut.structures == sound.structures
+    assert noticed > len(data) / 4
+
+
+@pytest.mark.parametrize(("member", "method"), [("record", 8), ("voxels", 8), ("record", zipfile.ZIP_BZIP2)])
+def test_a_bomb_is_not_unpacked(tmp_path, member, method):
+    path = altered(tmp_path, method=method, **{member: bytes(2**27 if method == 8 else 2**20)})
+    tracemalloc.start()
+    try:
+        refused(path, "unknown method" if method != 8 else "")
+        assert tracemalloc.get_traced_memory()[1] < 2**27 * 0.8
+    finally:
+        tracemalloc.stop()
+
+
+def test_deep_nesting(tmp_path):
+    refused(altered(tmp_path, record="[" * 10**6))
+
+
+def test_opening_can_be_cancelled():
+    monitor = Monitor(lambda stage, done: stage == "Reading the strokes" and monitor.cancel())
+    with pytest.raises(Cancelled):
+        open_workspace(SOUND, example.image(), monitor=monitor)

@@ -1,0 +1,295 @@
+import json
+import threading
+from pathlib import Path
+
+import dask.array
+import nibabel
+import numpy as np
+import pytest
+from workspace import example
+from workspace.example import FIRST, SECOND, SPACING, region
+
+from napari_graphcut import (
+    Segmenter,
+    from_probability,
+    load_model,
+    open_workspace,
+    read_volume,
+    save_model,
+    save_workspace,
+    stack_channels,
+)
+from napari_graphcut.params import SPECS
+from napari_graphcut.workspace import ImageNeeded, Snapshot, is_workspace
+
+VERSION_1 = Path(__file__).with_name("version_1.graphcut")
+
+
+def written(path, data):
+    path.parent.mkdir(exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(data.T[::-1, ::-1, ::-1], np.diag([*SPACING[::-1], 1])), path)
+    return read_volume(path)
+
+
+def seeded(data, **params):
+    cut = Segmenter(data, SPACING, **{"region": "histogram", **params})
+    cut.add_seeds(region(np.s_[4, 3:7, 3:7]))
+    cut.add_seeds(region(np.s_[4, :2]) | region(np.s_[4, 9:12, 11:14]), 0)
+    return cut
+
+
+def recut(cut):
+    """Cut again from the journal, without the saved result."""
+    fresh = Segmenter(cut.image.data, cut.image.spacing, cut.image.channel_axis)
+    fresh.journal, fresh.params = cut.journal, cut.params
+    return fresh.solve()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    volume = written(tmp_path / "study" / "scan.nii.gz", example.image())
+    cut = example.work(volume.data)
+    save_workspace(tmp_path / "study" / "work.graphcut", cut, volume)
+    return tmp_path / "study" / "work.graphcut", cut
+
+
+def test_reopens_with_the_whole_history(saved):
+    path, cut = saved
+    again = open_workspace(path).cut
+    assert np.array_equal(recut(again), cut.solve())
+    assert again.redo() and cut.redo() and not again.redo()
+    while True:
+        assert np.array_equal(again.solve(), cut.solve())
+        assert again.structures == cut.structures
+        if not cut.undo():
+            break
+        again.undo()
+    assert not again.undo()
+
+
+def test_the_next_stroke_acts_as_if_never_closed(saved):
+    path, cut = saved
+    again = open_workspace(path).cut
+    before = cut.solve()
+    for each in (cut, again):
+        each.add_seeds(region(np.s_[2, 2:5, 2:5]), 0)
+    assert np.array_equal(again.solve(), cut.solve())
+    assert not np.array_equal(again.solve(), before)
+
+
+@pytest.mark.filterwarnings("ignore:.*is from release")
+def test_a_file_of_the_first_release_opens_whole():
+    cut = open_workspace(VERSION_1, example.image()).cut
+    expected = region(FIRST) + 300 * region(SECOND) + 7 * region(np.s_[0, 10:13, 2:5])
+    expected[6] = np.isin(example.image()[6], [108, 109, 110])
+    assert np.array_equal(cut.solve(), expected)
+    assert {k: (s.name, s.parent, s.locked) for k, s in cut.structures.items()} == {
+        1: ("Rein é 腎", None, False),
+        7: ("Structure 7", None, False),
+        300: ("Structure 300", None, True),
+        301: ("=Cyst", 1, False),
+    }
+    assert cut.structures[1].colour == (1, 0.5, 0)
+    assert cut.structures[300].colour == pytest.approx((0.432, 0.95, 0.237), abs=1e-3)
+    params = cut.params
+    assert (params.region, params.lam, params.sigma) == ("histogram", 0.5, 20)
+    assert (params.intensity_range, params.box) == ((-np.inf, 900), ((0, 9), (0, 14), (1, 17)))
+    assert np.array_equal(params.mask, ~region(np.s_[6]))
+    assert cut.image.spacing == SPACING
+    assert (cut.journal.position, len(cut.journal.steps)) == (12, 13)
+    assert [stroke.painted.count for stroke in cut.journal.state.strokes[1:]] == [16, 34, 6]
+    assert cut.redo() and cut.solve()[3, 3, 3] == 0
+
+
+def test_shows_what_was_saved_though_this_release_would_cut_otherwise(tmp_path, monkeypatch):
+    cut, other = seeded(example.image()), seeded(example.image(), box=((3, 6), (0, 14), (0, 17)))
+    theirs = other.solve()
+    cut.adopt(other.result.masks)
+    with monkeypatch.context() as patch:
+        patch.setattr("napari_graphcut.workspace.saving.RELEASE", "0.0.1")
+        save_workspace(tmp_path / "old.graphcut", cut)
+    with pytest.warns(UserWarning, match="release 0.0.1"):
+        again = open_workspace(tmp_path / "old.graphcut", example.image()).cut
+    assert np.array_equal(again.solve(), theirs)
+    assert not np.array_equal(recut(again), theirs)
+    again.explain()
+    assert np.array_equal(again.solve(), theirs)
+    again.add_seeds((0, 0, 0), 0)
+    assert np.array_equal(again.solve(), region(FIRST))
+    again.undo()
+    assert np.array_equal(again.solve(), theirs)
+    again.lock(1)
+    again.add_seeds((0, 0, 0), 0)
+    assert np.array_equal(again.solve(), theirs)
+
+
+@pytest.mark.parametrize("moved", ["folder", "workspace"])
+def test_finds_its_image_after_a_move(saved, tmp_path, moved):
+    path, cut = saved
+    if moved == "folder":
+        path = path.parent.rename(tmp_path / "elsewhere") / path.name
+    else:
+        path = path.rename(tmp_path / path.name)
+        written(tmp_path / "scan.nii.gz", example.image() + 1)  # a stranger at the relative path
+    again, volume = open_workspace(path)
+    assert np.array_equal(again.solve(), cut.solve())
+    assert volume.path == tmp_path / ("elsewhere" if moved == "folder" else "study") / "scan.nii.gz"
+
+
+def test_asks_for_a_missing_image_and_takes_it_in_another_type(saved, tmp_path):
+    path, cut = saved
+    path.with_name("scan.nii.gz").unlink()
+    with pytest.raises(ImageNeeded, match=r"scan\.nii\.gz"):
+        open_workspace(path)
+    written(tmp_path / "converted.nii", example.image().astype(np.float32))
+    assert np.array_equal(open_workspace(path, tmp_path / "converted.nii").cut.solve(), cut.solve())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda a: a + region(np.s_[8, 13, 16]),
+        lambda a: a + np.float32(0.25),
+        lambda a: a.astype(np.int32) + 2**16,
+        lambda a: a[::-1],
+        lambda a: a[1:],
+        lambda a: a[0],
+    ],
+)
+def test_refuses_a_different_image(saved, change):
+    path, _ = saved
+    with pytest.raises(ImageNeeded, match="another image"):
+        open_workspace(path, change(example.image()))
+
+
+def test_refuses_an_image_file_that_was_replaced(saved):
+    path, _ = saved
+    written(path.with_name("scan.nii.gz"), example.image() + 1)
+    with pytest.raises(ImageNeeded, match=r"scan\.nii\.gz is another image"):
+        open_workspace(path)
+
+
+def test_channels_from_several_files(tmp_path):
+    volume = stack_channels([written(tmp_path / "a" / f"{k}.nii", example.image() * k) for k in (1, -2)])
+    cut = seeded(volume.data, channel_axis=volume.channel_axis)
+    save_workspace(tmp_path / "a" / "w.graphcut", cut, volume)
+    again, reread = open_workspace((tmp_path / "a").rename(tmp_path / "b") / "w.graphcut")
+    assert np.array_equal(reread.data, volume.data)
+    assert np.array_equal(recut(again), region(FIRST))
+
+
+@pytest.mark.parametrize("kind", ["guided", "model", "probability", "patches"])
+def test_keeps_every_parameter(tmp_path, kind):
+    params = {
+        "guided": {"region": "guided", "closeness": 2, "polarity": "brighter", "time_link": 0.3},
+        "model": {"region": seeded(example.image()).model()},
+        "probability": {"region": from_probability(0.01 + 0.98 * region(np.s_[1:8, 2:9, 1:9]))},
+        "patches": {"graph": "patches", "w_shape": 0.25, "bins": 12, "levels": 0.5, "refine": True},
+    }[kind]
+    cut = seeded(example.image(), **params)
+    save_workspace(tmp_path / "w", cut)
+    with pytest.raises(ImageNeeded, match="had no file"):
+        open_workspace(tmp_path / "w")
+    again, volume = open_workspace(tmp_path / "w", example.image())
+    assert volume is None and is_workspace(tmp_path / "w")
+    assert again.params.same(cut.params, *(SPECS.keys() - {"region"}))
+    assert np.array_equal(recut(again), cut.solve()) and cut.solve().sum() > 16
+
+
+def test_a_huge_lazy_image_is_known_by_samples(tmp_path):
+    class Huge:
+        shape, dtype, ndim, voxels_read = (2048, 2048, 2048), np.dtype(np.uint8), 3, 0
+
+        def __init__(self, value):
+            self.value = value
+
+        def __getitem__(self, box):
+            z, y, x = np.ogrid[box]
+            Huge.voxels_read += z.size * y.size * x.size
+            return (self.value * (abs(z - 110) < 5) * (abs(y - 710) < 5) * (abs(x - 1910) < 5)).astype(
+                np.uint8
+            )
+
+    cut = Segmenter(Huge(9), region="histogram", box=((100, 120), (700, 720), (1900, 1920)))
+    cut.add_seeds((110, 710, 1910))
+    cut.add_seeds((101, 701, 1901), 0)
+    save_workspace(tmp_path / "w", cut)
+    assert open_workspace(tmp_path / "w", Huge(9)).cut.voxel_counts() == {1: 9**3}
+    with pytest.raises(ImageNeeded, match="voxels differ"):
+        open_workspace(tmp_path / "w", Huge(8))
+    assert Huge.voxels_read < 10**7
+
+
+def test_lazy_and_big_endian_arrays_are_the_same_image(saved):
+    path, cut = saved
+    for data in (dask.array.from_array(example.image(), chunks=5), example.image().astype(">i2")):
+        assert np.array_equal(open_workspace(path, data).cut.solve(), cut.solve())
+
+
+def test_a_snapshot_is_not_touched_by_later_edits(tmp_path):
+    cut = seeded(example.image())
+    snapshot = Snapshot.of(cut)  # before any solve, so without a result
+    saving = threading.Thread(target=snapshot.save, args=[tmp_path / "w"])
+    cut.add_seeds(region(FIRST), 0)
+    cut.set_params(lam=0)
+    saving.start()
+    assert not cut.solve().any()
+    saving.join()
+    assert np.array_equal(open_workspace(tmp_path / "w", example.image()).cut.solve(), region(FIRST))
+
+
+def test_a_result_that_is_out_of_date_is_not_saved(tmp_path):
+    cut = seeded(example.image())
+    cut.solve()
+    cut.add_seeds((3, 3, 3), 0)
+    Snapshot.of(cut).save(tmp_path / "w")
+    assert open_workspace(tmp_path / "w", example.image()).cut.solve()[3, 3, 3] == 0
+
+
+def test_a_failed_save_leaves_the_older_file(saved, monkeypatch):
+    path, cut = saved
+    before = path.read_bytes()
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("napari_graphcut.workspace.saving.write_sets", full)
+    with pytest.raises(OSError, match=r"work\.graphcut: the disk is full"):
+        save_workspace(path, cut)
+    assert path.read_bytes() == before
+    assert len(list(path.parent.iterdir())) == 2
+
+
+def test_never_replaces_its_image(saved):
+    cut, volume = open_workspace(saved[0])
+    with pytest.raises(ValueError, match="input file"):
+        save_workspace(volume.path, cut, volume)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_saved_model_segments_another_image_without_seeds(tmp_path, channels):
+    data = np.stack([example.image() + k for k in range(channels)], axis=-1)
+    model = seeded(data, channel_axis=-1).model()
+    save_model(tmp_path / "organ.json", model)
+    loaded = load_model(tmp_path / "organ.json")
+    assert all(
+        np.array_equal(getattr(loaded, name), getattr(model, name)) for name in ("low", "high", "densities")
+    )
+    assert np.array_equal(
+        Segmenter(data[::-1, ::-1], SPACING, -1, region=loaded).solve(), region(FIRST)[::-1, ::-1]
+    )
+
+
+def test_a_wrong_model_file_is_named(saved, tmp_path):
+    save_model(tmp_path / "m.json", seeded(example.image()).model())
+    fields = json.loads((tmp_path / "m.json").read_text())
+    for text in (
+        "[]",
+        json.dumps(fields | {"high": fields["low"]}),
+        json.dumps(fields | {"shape": [2, 256]}),
+    ):
+        (tmp_path / "m.json").write_text(text)
+        with pytest.raises(ValueError, match=r"m\.json: it is damaged"):
+            load_model(tmp_path / "m.json")
+    with pytest.raises(ValueError, match="not an intensity model"):
+        load_model(saved[0])
