@@ -16,7 +16,13 @@ from .monitor import Monitor
 from .voxels import Voxels
 
 Row = dict[str, Any]
-_STATISTICS = {"mean": np.mean, "std": np.std, "min": np.min, "median": np.median, "max": np.max}
+_STATISTICS: dict[str, Any] = {
+    "mean": np.mean,
+    "std": np.std,
+    "min": np.min,
+    "median": np.median,
+    "max": np.max,
+}
 _CENTROID = ("centroid_r_mm", "centroid_a_mm", "centroid_s_mm")
 _MOST_POINTS = 64  # beyond this, the convex hull saves time
 

@@ -102,6 +102,12 @@ def test_what_is_no_volume_is_refused(tmp_path, levels, cause):
         read_volume(save(tmp_path, slices(VALUES, AFFINE, levels)))
 
 
+def test_one_file_of_several_at_one_position_opens_alone(tmp_path):
+    shutil.copy(save(tmp_path, slices(VALUES, AFFINE, [0, 0, 0])) / "IM37", tmp_path / "IM37 copy")
+    np.testing.assert_array_equal(read_volume(tmp_path / "IM37").data, VALUES[1])
+    np.testing.assert_array_equal(read_volume(tmp_path / "IM37 copy").data, VALUES[1])
+
+
 def test_uneven_slices_get_a_notice_with_the_gaps(tmp_path):
     with pytest.warns(UserWarning, match=r"gaps from 2\.5 to 7\.5 mm"):
         volume = read_volume(save(tmp_path, slices(VALUES, AFFINE, [0, 1, 4, 5])))

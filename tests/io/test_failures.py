@@ -170,6 +170,12 @@ def test_a_read_only_or_missing_folder(tmp_path, ct, monkeypatch):
         export(tmp_path / "a.nii", ct)
 
 
+def test_a_seg_says_so_when_its_source_has_gone(tmp_path, ct):
+    ct.files[1].unlink()
+    with pytest.raises(FileNotFoundError, match=ct.files[1].name):
+        export(tmp_path / "a.dcm", ct)
+
+
 def test_inputs_are_never_replaced(tmp_path):
     volume = read_volume(image := sound(tmp_path / "a.nii"))
     content = image.read_bytes()

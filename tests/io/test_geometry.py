@@ -10,7 +10,7 @@ from scans import LPS, OBLIQUE, ORIENTATIONS, assert_same_places, labels_of, sub
 
 from napari_graphcut import Blocks, Volume, read_mask, read_volume, resample, stack_channels, write_mask
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:'mask.(tif|png)' does not say where")
 CASES = [(orientation, None) for orientation in ORIENTATIONS] + [(o, OBLIQUE) for o in ORIENTATIONS[::5]]
 
 
@@ -184,6 +184,16 @@ def test_a_mask_from_elsewhere_is_refused(tmp_path, ct, rotation):
     affine[:, 3] = affine @ [40, 0, 0, 1]
     with pytest.raises(ValueError, match=r"far\.nii.*do not overlap"):
         read_mask(scans.itk_write(tmp_path / "far.nii", labels_of(values), affine), ct)
+
+
+def test_a_mask_that_lost_its_geometry_is_not_placed_silently(tmp_path, ct):
+    stored = labels_of(subject()[0]).T
+    nib.Nifti1Image(stored, np.eye(4)).to_filename(tmp_path / "identity.nii")
+    with pytest.raises(ValueError, match="identity affine"):
+        read_mask(tmp_path / "identity.nii", ct)
+    nib.Nifti1Image(stored, None).to_filename(tmp_path / "none.nii")
+    with pytest.warns(UserWarning, match="order of the two files"):
+        np.testing.assert_array_equal(read_mask(tmp_path / "none.nii", ct)[0], labels_of(ct.data))
 
 
 def test_labels_beyond_the_image_get_a_notice(tmp_path, ct):

@@ -48,6 +48,16 @@ def test_images_are_not_masks(tmp_path, ct):
         read_mask(scans.itk_write(images[0], VALUES / 3, AFFINE), ct)
 
 
+def test_a_plain_mask_is_known_by_its_content_and_grid(tmp_path, ct):
+    mask = scans.itk_write(tmp_path / "a.nii", (VALUES // 50).astype(np.float32), AFFINE)
+    assert is_mask(mask, ct)
+    assert not is_mask(mask)
+    assert not is_mask(scans.itk_write(tmp_path / "image.nii", VALUES, AFFINE), ct)
+    assert not is_mask(
+        scans.itk_write(tmp_path / "turned.nii", VALUES // 50, subject(rotation=scans.OBLIQUE)[1]), ct
+    )
+
+
 def test_slicerio_reads_names_and_colours(tmp_path, ct):
     write_mask(tmp_path / "a.seg.nrrd", LABELS, ct, STRUCTURES)
     liver = slicerio.read_segmentation(str(tmp_path / "a.seg.nrrd"))["segments"][0]

@@ -45,6 +45,8 @@ def atomic(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[Bina
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
+        if isinstance(error, ValueError) or error.filename not in (None, str(partial), str(target)):
+            raise  # about a file that the block was reading
         cause = _CAUSES.get(error.errno or 0, error.strerror or str(error))
         worded = type(error)(f"Cannot write {path}: {cause}.")
         worded.errno = error.errno

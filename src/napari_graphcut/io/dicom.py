@@ -85,7 +85,7 @@ def geometry(path: Path, frame: Frame, positions: np.ndarray) -> tuple[np.ndarra
     return LPS @ affine, None if shifts is None else shifts @ LPS[:3, :3]
 
 
-def decoded(dataset: Any) -> Iterator[np.ndarray]:
+def decoded(path: Path, dataset: Any) -> Iterator[np.ndarray]:
     """Yield the frames of a whole file, colour ones as RGB."""
     if "TransferSyntaxUID" not in dataset.file_meta:
         is_implicit = dataset.original_encoding[0]
@@ -94,9 +94,18 @@ def decoded(dataset: Any) -> Iterator[np.ndarray]:
         )
     if not any(keyword in dataset for keyword in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
         raise EOFError("its pixels end early")
-    for plane in pixels.iter_pixels(dataset):
-        is_indexed = dataset.PhotometricInterpretation == "PALETTE COLOR"
-        yield pixels.apply_color_lut(plane, dataset) if is_indexed else plane
+    is_indexed = dataset.PhotometricInterpretation == "PALETTE COLOR"
+    is_single = int(dataset.get("NumberOfFrames") or 1) == 1
+    try:
+        # iter_pixels fails where a JPEG 2000 stream and its header disagree on the sign.
+        for plane in [pixels.pixel_array(dataset)] if is_single else pixels.iter_pixels(dataset):
+            yield pixels.apply_color_lut(plane, dataset) if is_indexed else plane
+    except RuntimeError as error:
+        raise unreadable(
+            path,
+            f"its pixels, compressed as {dataset.file_meta.TransferSyntaxUID.name}, are damaged, cut short "
+            "or of a kind that cannot be decoded here. Export the series uncompressed",
+        ) from error
 
 
 def _ordered(path: Path, stack: Stack) -> list[Stack]:
@@ -118,10 +127,12 @@ def _ordered(path: Path, stack: Stack) -> list[Stack]:
             "a volume nor a time series. Files may be missing, or come from two scans",
         )
     if len(places) == 1 and len({frame.moment for frame in stack}) < len(stack):
+        if len(own := [frame for frame in stack if frame.file == path.name]) == 1:
+            return [own]
         raise unreadable(
             path,
             f"its {len(stack)} images all lie at the same position, so they are no volume. "
-            "To open one, copy it to a folder of its own",
+            "Open one of the files to see that image",
         )
     return [list(moment) for moment in zip(*places, strict=True)]
 
@@ -139,7 +150,7 @@ def _values(store: Store, frames: Stack, monitor: Monitor) -> np.ndarray:
         with reading(store.root / name, KIND), store.open(name) as file:
             first = frames[next(iter(wanted.values()))]
             if first.offset is None:
-                planes: Any = enumerate(decoded(pydicom.dcmread(file, force=True)))
+                planes: Any = enumerate(decoded(store.root / name, pydicom.dcmread(file, force=True)))
             else:
                 planes = ((place, _plain(file, first, first.offset, place)) for place in sorted(wanted))
             for place, plane in planes:

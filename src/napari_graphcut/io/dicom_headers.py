@@ -15,7 +15,6 @@ from pydicom.datadict import keyword_dict
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
-from pydicom.tag import Tag
 
 from .errors import FileError, unreadable
 from .values import check_claim
@@ -39,7 +38,7 @@ _KEYWORDS = (
     *("FrameTime", "FrameTimeVector", "EchoNumbers", "EffectiveEchoTime", "ComplexImageComponent"),
 )
 _NAMES = {keyword_dict[keyword]: keyword for keyword in _KEYWORDS}
-_WANTED = [*map(Tag, (*_NAMES, "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"))]
+_WANTED = [*_NAMES, *(keyword_dict[f"{kind}FunctionalGroupsSequence"] for kind in ("Shared", "PerFrame"))]
 
 
 @dataclass(frozen=True)

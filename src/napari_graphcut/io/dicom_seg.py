@@ -45,7 +45,7 @@ def read_mask(path: Path, like: Volume, monitor: Monitor) -> tuple[Volume, dict[
     half = dataset.MaximumFractionalValue / 2 if kind == "FRACTIONAL" else 0.5
     items = {item.SegmentNumber: item for item in dataset.SegmentSequence if item.SegmentNumber}
     parts: dict[int, list[Voxels]] = {number: [] for number in items}
-    for frame, index, plane in zip(frames, slices, _planes(dataset, len(frames)), strict=True):
+    for frame, index, plane in zip(frames, slices, _planes(path, dataset, len(frames)), strict=True):
         monitor.step(f"Reading {path.name}", frame.place / len(frames))
         box = (slice(index, index + 1), *boxes.whole(first.size))
         for number in (
@@ -59,9 +59,9 @@ def read_mask(path: Path, like: Volume, monitor: Monitor) -> tuple[Volume, dict[
     return Volume.from_stored(labels[None, ..., None], affine, shifts=shifts), structures
 
 
-def _planes(dataset: Any, count: int) -> Iterator[np.ndarray]:
+def _planes(path: Path, dataset: Any, count: int) -> Iterator[np.ndarray]:
     if dataset.BitsAllocated > 1 or dataset["PixelData"].is_undefined_length:
-        yield from decoded(dataset)
+        yield from decoded(path, dataset)
         return
     # pydicom cuts one-bit frames short unless they start at a whole byte.
     packed, size = np.frombuffer(dataset.PixelData, np.uint8), dataset.Rows * dataset.Columns

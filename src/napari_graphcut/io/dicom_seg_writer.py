@@ -19,7 +19,7 @@ from ..structures import Structure
 from ..voxels import Voxels
 from .dicom import Source
 from .dicom_headers import Frame, Store
-from .errors import reading, unreadable
+from .errors import existing, reading, unreadable
 from .mask import Mask
 
 _PRODUCT = "napari-graphcut"
@@ -77,6 +77,8 @@ def write(file: BinaryIO, mask: Mask) -> None:
             specific_character_set="ISO_IR 192",
         )
         _refer_to_originals(segmentation, originals)
+        if not like.placed:
+            segmentation.PatientOrientation = headers[0].get("PatientOrientation", "")
         segmentation.save_as(file)
 
 
@@ -89,7 +91,7 @@ def _labelled_moment(mask: Mask) -> int:
     return box[0].start
 
 
-def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[Any], dict[str, tuple]]:
+def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[Any], dict[uid.UID, tuple]]:
     """Return a single-frame header per slice, and the (class, instance, frame) that each one stands for.
 
     highdicom takes a multi-frame file only whole and in one layout, so its frames pose as files.
@@ -98,7 +100,7 @@ def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[An
     invented = {
         keyword: hd.UID() for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
     }
-    with Store.at(source.root) as store:
+    with Store.at(existing(source.root)) as store:
         for frame in frames:
             if frame.file not in files:
                 with reading(store.root / frame.file, "DICOM"), store.open(frame.file) as file:
@@ -138,7 +140,7 @@ def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[An
     return headers, originals
 
 
-def _refer_to_originals(segmentation: Any, originals: dict[str, tuple]) -> None:
+def _refer_to_originals(segmentation: Any, originals: dict[uid.UID, tuple]) -> None:
     series = segmentation.ReferencedSeriesSequence[0]
     per_frame = [
         item

@@ -12,7 +12,7 @@ import numpy as np
 from ..monitor import Monitor
 from .dicom_headers import Frame, HeaderReader, Store
 from .errors import Series, SeveralSeries, unreadable
-from .formats import suffix_of
+from .formats import IMAGE_SUFFIXES, suffix_of
 
 Stack = list[Frame]
 _SAME_POSITION = 1e-3  # mm
@@ -32,7 +32,8 @@ def find(path: Path, monitor: Monitor) -> dict[Series, Stack]:
         reader = HeaderReader(store)
         is_member = store.root != path and path.name.upper() != "DICOMDIR"
         if is_member and not reader.frames(path.name):
-            raise unreadable(path, "it is not a DICOM image, and its name ends like no other known format")
+            hint = "" if suffix_of(path) else f", and its name ends in none of {' '.join(IMAGE_SUFFIXES)}"
+            raise unreadable(path, f"it is not a DICOM image{hint}")
         monitor.step("Looking for DICOM files")
         names, frames = list(store.names(nested=not is_member)), []
         for done, name in enumerate(names):
@@ -42,6 +43,7 @@ def find(path: Path, monitor: Monitor) -> dict[Series, Stack]:
         own = next(frame for frame in frames if frame.file == path.name)
         kin = _series_of(own), _UNKNOWN
         frames = [own] if own.fault else [frame for frame in frames if _series_of(frame) in kin]
+        frames.sort(key=lambda frame: frame.file != own.file)  # of its copies, this one is kept
     images = [frame for frame in frames if frame.text("Modality") not in ("SEG", "RTDOSE")]
     if all(frame.fault for frame in images):
         if broken := next((frame for frame in frames if frame.fault), None):
@@ -104,6 +106,16 @@ def _instance(frame: Frame) -> tuple:
     return frame.number("InstanceNumber"), frame.file, frame.place
 
 
+def _identity(frame: Frame) -> Hashable:
+    """Equal for copies of a file. Some anonymisers give every file the same UID, so that is not enough."""
+    return (
+        frame.text("SOPInstanceUID") or frame.file,
+        frame.place,
+        frame.position,
+        frame.number("InstanceNumber"),
+    )
+
+
 def _series_of(frame: Frame) -> str:
     """Where an anonymiser took the UID away, the folder and the number have to do."""
     fallback = f"{frame.file.rpartition('/')[0]}#{frame.number('SeriesNumber'):.0f}"
@@ -120,10 +132,6 @@ def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[
 def _parts(members: Stack) -> Iterator[Stack]:
     """Split a series into stacks that share a grid and a contrast, leaving out copies of files."""
     planes: list[tuple[float, ...]] = []
-
-    def identity(frame: Frame) -> Hashable:
-        name = frame.text("SOPInstanceUID") or frame.file
-        return name, frame.place, frame.position, frame.number("InstanceNumber")
 
     def plane(cosines: tuple[float, ...]) -> int:
         for index, known in enumerate(planes):
@@ -142,7 +150,7 @@ def _parts(members: Stack) -> Iterator[Stack]:
             "LOCALIZER" in frame.text("ImageType"),
         )
 
-    unique = [copies[0] for copies in _grouped(sorted(members, key=_instance), identity)]
+    unique = sorted((copies[0] for copies in _grouped(members, _identity)), key=_instance)
     for stack in _grouped(unique, grid):
         yield from _acquisitions(stack) if stack[0].orientation else [stack]
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import boxes, checks
 from ..monitor import Monitor
-from ..structures import Structure
+from ..structures import MAX_LABEL, Structure
 from .atomic import atomic
 from .errors import existing, reading, unreadable
 from .formats import MASK_SUFFIXES, format_of, module, suffix_of
@@ -20,17 +20,26 @@ from .mask import Mask, Structures
 from .resampling import evened, resample, voxel_match
 from .volume import Volume
 
+_MOST_EDGES = 0.5  # of labelled voxels differ from their neighbour; in a scan nearly all do
 
-def is_mask(path: str | Path) -> bool:
-    """Tell from its header whether a file says that it is a mask. Many plain NIfTI masks do not say."""
+
+def is_mask(path: str | Path, like: Volume | None = None) -> bool:
+    """Tell from its header whether a file is a mask.
+
+    Plain NIfTI and NRRD masks do not say so. Given `like`, such a file is read, and counts as a mask if it
+    lies on that image's grid and consists of patches of whole numbers on a background of zeros.
+    """
     try:
         path = existing(path)
+        if not path.is_file() or (name := format_of(path)) not in ("nifti", "nrrd", "dicom"):
+            return False
         with reading(path, "a mask"):
-            return (
-                path.is_file()
-                and format_of(path) in ("nifti", "nrrd", "dicom")
-                and _reader(path).is_mask(path)
-            )
+            if _reader(path).is_mask(path):
+                return True
+            if like is None or name == "dicom" or path in like.files:
+                return False
+            found = module(name).read(path, Monitor())
+            return found.channels == 1 and voxel_match(found, like) is not None and _holds_labels(found.data)
     except (ValueError, OSError):
         return False
 
@@ -61,16 +70,7 @@ def read_mask(
     structures = _rooted({label: Structure.default(label) for label in voxels} | named)
     data = Mask(found, found.shape, voxels, structures).dense(boxes.whole(found.shape))
     found = dataclasses.replace(found, data=data, name=path.name)
-    labels = np.ascontiguousarray(resample(found, like, nearest=True).data)
-    if found.placed and like.placed:
-        if voxel_match(found, like) is None:
-            if like.shifts is None or voxel_match(found, evened(like)) is None:
-                warnings.warn(
-                    f"{path.name} has another grid than the image, and was resampled.", stacklevel=2
-                )
-        elif lost := np.count_nonzero(data) - np.count_nonzero(labels):
-            warnings.warn(f"{lost} labelled voxels of {path.name} lie outside the image.", stacklevel=2)
-    return labels, structures
+    return _on_grid(path, found, like), structures
 
 
 def write_mask(
@@ -123,6 +123,28 @@ def write_mask(
 
 def _reader(path: Path) -> Any:
     return module("dicom_seg" if (name := format_of(path)) == "dicom" else name)
+
+
+def _holds_labels(data: np.ndarray) -> bool:
+    rows = np.asarray(data[..., :: max(1, data.shape[-2] // 64), :])
+    values = rows[rows != 0]
+    edges = np.count_nonzero((rows[..., 1:] != rows[..., :-1]) & (rows[..., 1:] != 0))
+    is_whole = ((values > 0) & (values <= MAX_LABEL) & (values % 1 == 0)).all()
+    return bool(is_whole and values.size < rows.size and edges <= _MOST_EDGES * values.size)
+
+
+def _on_grid(path: Path, found: Volume, like: Volume) -> np.ndarray:
+    grids = [like] if like.shifts is None else [like, evened(like)]
+    fits = not (found.placed and like.placed) or any(voxel_match(found, grid) is not None for grid in grids)
+    is_bare = np.array_equal(abs(found.stored_affine[:, [2, 1, 0, 3]]), np.eye(4))
+    if not fits and is_bare and found.stored_shape == like.stored_shape:
+        raise unreadable(path, "it was saved with an identity affine. Save it again with that of its image")
+    labels = np.ascontiguousarray(resample(found, like, nearest=True).data)
+    if not fits:
+        warnings.warn(f"{path.name} has another grid than the image, and was resampled.", stacklevel=3)
+    elif like.shifts is None and (lost := np.count_nonzero(found.data) - np.count_nonzero(labels)):
+        warnings.warn(f"{lost} labelled voxels of {path.name} lie outside the image.", stacklevel=3)
+    return labels
 
 
 def _rooted(structures: dict[int, Structure]) -> dict[int, Structure]:

@@ -26,6 +26,7 @@ def read(path: Path, monitor: Monitor, indices: bool = False) -> Volume:
     monitor.step(f"Reading {path.name}")
     if path.suffix.lower() in (".tif", ".tiff"):
         return _read_tiff(path)
+    picture: Any
     with path.open("rb") as file, iio.imopen(file, "r", plugin="pillow") as picture:
         mode = {"P": "P" if indices else "RGB", "CMYK": "RGB"}.get(picture.metadata()["mode"])
         is_film = picture.properties().is_batch
@@ -86,7 +87,7 @@ def _read_tiff(path: Path) -> Volume:
             path, stack.shape, stack.dtype, path.stat().st_size if page.compression == 1 else np.inf
         )
         if needed > MAPPED_BYTES and stack.dataoffset:
-            data = tifffile.memmap(path, mode="r")
+            data: np.ndarray = tifffile.memmap(path, mode="r")
         elif len(tiff.series) > 1 and all(part.shape == page.shape for part in tiff.series):
             require_room(path, needed * len(tiff.series))  # saved a page at a time
             return with_axes(path, native(tiff.asarray(key=slice(None))), "z" + page.axes.lower())
@@ -94,8 +95,10 @@ def _read_tiff(path: Path) -> Volume:
             require_room(path, needed)
             data = native(stack.asarray())
         axes = stack.axes.lower()
-        if axes.startswith("s") or (page.samplesperpixel > 1 and page.photometric == 1 and axes == "yxs"):
-            axes = axes.replace("s", "q") if len(axes) == 3 and tiff.is_shaped else axes
+        if tiff.is_shaped and axes == "syx":  # tifffile saves three or four slices as colours
+            axes = "zyx"
+        elif page.photometric.name not in ("RGB", "YCBCR"):
+            axes = axes.replace("s", "c")
         spare = [name for name in "tz" if name not in axes]
         axes = "".join(spare.pop() if name in "qi" and spare else name for name in axes[::-1])[::-1]
         return with_axes(path, data, axes, _tiff_steps(tiff))

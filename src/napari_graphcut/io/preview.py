@@ -65,7 +65,7 @@ def _drawn(mask: Mask, box: boxes.Box, shape: tuple[int, int], size: tuple[int, 
     picture = Image.fromarray(np.rint(255 * (1 - grey if volume.inverted else grey)).astype(np.uint8))
     canvas = np.array(picture.resize(size, Image.Resampling.BILINEAR), float)
     labels = Image.fromarray(mask.dense(box[-len(mask.shape) :]).reshape(shape).astype(np.int32))
-    padded = np.pad(labels.resize(size, Image.Resampling.NEAREST), 1)
+    padded = np.pad(np.asarray(labels.resize(size, Image.Resampling.NEAREST)), 1)
     shown = padded[1:-1, 1:-1]
     is_edge = np.any(
         [shown != p for p in (padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2])], 0

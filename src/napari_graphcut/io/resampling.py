@@ -16,6 +16,7 @@ from ..memory import require_memory
 from .volume import Volume
 
 _SAME_PLACE = 0.02  # voxels; headers round their numbers
+_ADVICE = "Crop the image first."
 
 
 def resample(volume: Volume, like: Volume, *, nearest: bool = False) -> Volume:
@@ -26,8 +27,10 @@ def resample(volume: Volume, like: Volume, *, nearest: bool = False) -> Volume:
     direction or extent are copied exactly. Images without a position are matched by their stored order.
     """
     frames = volume.shape[0] if volume.time_axis is not None else 1
+    require_memory(0 if isinstance(volume.data, np.ndarray) else volume.data.nbytes, "Resampling", _ADVICE)
     values = volume.read(boxes.whole(volume.shape)).reshape(frames, *volume.grid_shape, volume.channels)
     fill = 0 if nearest else np.nanmin(values)
+    moved: np.ndarray | None
     if not (volume.placed and like.placed):
         moved = _by_order(values, volume, like)
     elif (matrix := voxel_match(volume, like)) is not None:
@@ -125,9 +128,11 @@ def _by_order(values: np.ndarray, volume: Volume, like: Volume) -> np.ndarray:
             f"'{volume.name}' has the shape {volume.stored_shape} and '{like.name}' has {like.stored_shape}. "
             "They must be equal, since one of them does not say where it lies in the patient."
         )
-    if volume.placed and volume.layout != like.layout:
+    if volume.layout != like.layout:
+        unplaced = like if volume.placed else volume
         warnings.warn(
-            f"'{like.name}' has no position, so '{volume.name}' was laid on it in the order of its file.",
+            f"'{unplaced.name}' does not say where it lies in the patient, so the voxels were matched in the "
+            "order of the two files. Check that nothing is mirrored.",
             stacklevel=4,
         )
     matrix = np.linalg.solve(volume.layout.matrix(volume.grid_shape), like.layout.matrix(like.grid_shape))
@@ -179,5 +184,5 @@ def _sampled(values: np.ndarray, volume: Volume, like: Volume, nearest: bool, fi
 
 def _filled(values: np.ndarray, shape: tuple[int, ...], fill: Any, dtype: np.dtype) -> np.ndarray:
     shape = (len(values), *shape, values.shape[-1])
-    require_memory(math.prod(shape) * dtype.itemsize, "Resampling", "Crop the image first.")
+    require_memory(math.prod(shape) * dtype.itemsize, "Resampling", _ADVICE)
     return np.full(shape, fill, dtype) if fill else np.zeros(shape, dtype)

@@ -22,12 +22,14 @@ def flatten(
 ) -> tuple[np.ndarray, dict[int, Structure]]:
     """A segment inside another becomes its child; any other overlap becomes a structure of its own."""
     spare = max((structure.label for structure, _ in segments), default=0)
+    distinct: dict[int, Segment] = {}
+    for structure, voxels in segments:  # each layer of a Slicer file counts from 1
+        label = (spare := spare + 1) if structure.label in distinct else structure.label
+        distinct[label] = dataclasses.replace(structure, label=label), voxels
     structures: dict[int, Structure] = {}
     owned: dict[int, Voxels] = {}
     shared = []
-    for structure, voxels in sorted(segments, key=lambda segment: -segment[1].count):
-        if structure.label in structures:  # each layer of a Slicer file counts from 1
-            structure = dataclasses.replace(structure, label=(spare := spare + 1))
+    for structure, voxels in sorted(distinct.values(), key=lambda segment: -segment[1].count):
         remaining = voxels
         for host, both in [(label, both) for label in owned if (both := owned[label] & voxels)]:
             owned[host] -= both

@@ -17,7 +17,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_measurements(
-    path: str | Path, rows: Iterable[Mapping[str, Any]], *, inputs: Iterable[str | Path] = ()
+    path: str | Path, rows: Iterable[Mapping[str, Any]], inputs: Iterable[str | Path] = ()
 ) -> None:
     """Save rows, such as those of `measure`, as CSV with a column for every key that occurs.
 
@@ -27,7 +27,7 @@ def write_measurements(
     rows = list(rows)
     columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
-    table = [columns, *([row.get(key) for key in columns] for row in rows)]
+    table: list[list] = [columns, *([row.get(key) for key in columns] for row in rows)]
     csv.writer(text).writerows([_cell(value) for value in line] for line in table)
     with atomic(path, inputs) as file:
         file.write(text.getvalue().encode("utf-8-sig", "replace"))  # the mark tells Excel the encoding

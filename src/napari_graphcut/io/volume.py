@@ -178,7 +178,7 @@ class Volume:
 
     @property
     def origins(self) -> tuple[Origin, ...]:
-        """What to read, and to stack if it is several, to get this volume again; nothing if that cannot be."""
+        """What to read, and stack if several, to get this volume again; empty if no file holds it."""
         return (self.stacked or ((self.path, self.series),)) if self.path else ()
 
     @property
