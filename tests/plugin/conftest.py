@@ -39,7 +39,7 @@ def panel(viewer, make_panel):
 def window(make_napari_viewer):
     if os.environ.get("QT_QPA_PLATFORM") == "offscreen":
         pytest.skip("A window needs a display; use xvfb-run.")
-    return make_napari_viewer(show=True, block_plugin_discovery=False)
+    return make_napari_viewer(show=True)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from plugin.scene import LEFT, OUTSIDE, RIGHT, SHAPE, SPACING, ball, click, dab,
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox
 
-from napari_graphcut import Segmenter, Volume
+from napari_graphcut import Segmenter, Volume, segment
 from napari_graphcut.plugin.structure_list import LOCK, NAME, SIZE
 
 
@@ -53,8 +53,10 @@ def test_every_control_has_a_tooltip(panel):
         section.expand()
     for kind in (QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox):
         for control in panel.native.findChildren(kind):
-            if not (control.inherits("QScrollBar") or control.inherits("QTableCornerButton")):
-                assert control.toolTip() or control.parent().toolTip(), control
+            is_part = control.inherits("QScrollBar") or control.inherits("QTableCornerButton")
+            while control and not control.toolTip():  # Qt shows the nearest parent's
+                control = control.parent()
+            assert control or is_part
 
 
 def test_keys_are_clear_of_naparis_own(panel):
@@ -268,10 +270,13 @@ def test_frames_are_linked_or_cut_apart(viewer, make_panel):
     panel = make_panel()
     assert panel.settings.first_axis.current_choice == "Time, linked"
     dab(panel.objects, (0, *LEFT))
-    assert panel.wait()[2][LEFT]
+    linked = panel.wait().copy()
+    assert linked[2][LEFT]
     panel.settings.first_axis.value = 0.0
     assert panel.segmenter.params.time_link == 0
-    assert not panel.wait()[2].any()
+    assert panel.settings.fields["time_link"].native.isHidden()
+    apart = segment(panel.image.data, panel.objects.data, panel.background.data, time_link=0)
+    assert np.array_equal(panel.wait(), apart)
 
 
 def test_measurements_follow_the_result_while_in_view(panel):

@@ -136,7 +136,9 @@ def test_a_lazy_giant_costs_no_dense_arrays(viewer, make_panel, multiscale):
             values[:14, :36, :48] = scan()
         return values
 
-    giant = da.map_blocks(block, chunks=((128,) * 8,) * 3, dtype=np.int16, meta=np.zeros((0, 0, 0), np.int16))
+    giant = da.map_blocks(
+        block, chunks=((128,) * 16,) * 3, dtype=np.int16, meta=np.zeros((0, 0, 0), np.int16)
+    )
     viewer.add_image(
         [giant, giant[::4, ::4, ::4]] if multiscale else giant, scale=SPACING, contrast_limits=(0, 100)
     )

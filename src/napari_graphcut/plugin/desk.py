@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from napari.components import ViewerModel
 
 _BEAT_MS = 100
+_IMAGE_EVENTS = "data", "scale", "translate", "rotate", "shear", "affine", "units"
 
 
 class Desk:
@@ -53,7 +55,10 @@ class Desk:
             self.worker.submit(Job("Starting", prepare_edits))
 
     def close(self) -> None:
-        self._timer.stop()
+        for signal in (self.changed, self.solved, self.beat):
+            signal.disconnect()  # the controls may be gone already
+        with contextlib.suppress(RuntimeError):  # and at exit, so may the timer
+            self._timer.stop()
         self.worker.close()
         self.viewer.layers.events.inserted.disconnect(self._inserted)
         self.viewer.layers.events.removed.disconnect(self._removed)
@@ -129,8 +134,8 @@ class Desk:
         self.closing.emit(session)
         self.sessions.remove(session)
         session.close(remove_layers)
-        session.image.events.data.disconnect(self._image_changed)
-        session.image.events.extent.disconnect(self._image_changed)
+        for name in _IMAGE_EVENTS:
+            session.image.events[name].disconnect(self._image_changed)
         if session is self.session:
             self.worker.interrupt()
             self.session = None
@@ -143,8 +148,8 @@ class Desk:
         session.live = self._live
         session.changed.connect(self.changed.emit)
         session.solved.connect(self.solved.emit)
-        image.events.data.connect(self._image_changed)
-        image.events.extent.connect(self._image_changed)
+        for name in _IMAGE_EVENTS:
+            image.events[name].connect(self._image_changed)
         self.sessions.append(session)
         for role in reversed(NAMES):
             if role != "result" and (layer := session.layers.find(role)):

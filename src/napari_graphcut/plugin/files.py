@@ -77,6 +77,7 @@ class Files:
 
         def record(edits: list) -> None:
             session.cut.journal.record(*edits, Relearn())
+            session.select_known()
             session.mark_saved()
             session.sync()
             self._look_at_seeds(session)

@@ -47,7 +47,7 @@ class LinkedLayer:
         self.choice.changed.connect(desk.action(self.link))
         desk.changed.connect(self._refresh)
         desk.layers_changed.connect(self._refresh)
-        desk.closing.connect(self._refresh)
+        desk.closing.connect(self._unlink)
         self._refresh()
 
     def link(self, layer: Layer | str | None) -> None:
@@ -87,6 +87,10 @@ class LinkedLayer:
         with self.choice.changed.blocked():
             self.choice.reset_choices()
         show_value(self.choice, self._layer or (None if present is None else _KEPT))
+
+    def _unlink(self, session: Session) -> None:
+        if session is self._desk.session:
+            self._follow(None, None)
 
     def _follow(self, layer: Layer | None, value: Any) -> None:
         for event in _events(self._layer):

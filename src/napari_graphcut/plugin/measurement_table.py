@@ -43,7 +43,7 @@ class MeasurementTable(Container):
         if wanted == self._measured:
             return
         if self.table.shape[0]:
-            self.table.value = {}  # nothing stale stays on screen
+            self.table.clear()  # nothing stale stays on screen
         if session and session.is_current and not self.native.isHidden() and not self._desk.worker.job:
             self._measured = wanted
 

@@ -54,7 +54,7 @@ class Session:
         self.volume = volume_of(image)
         self.channels: tuple[Image, ...] = ()  # the layers that serve besides the image
         self.stack: Volume | None = None  # the image with those
-        self._source = array_of(image), to_world(image)
+        self._source = array_of(image), to_world(image), image.units
         is_video = self.volume.time_axis is not None and image.ndim == 3
         self.cut = self._segmenter(({"time_link": 1} if is_video else {}) | image.metadata.get("params", {}))
         self.label = 1
@@ -116,6 +116,11 @@ class Session:
             self._dress()
             self.changed.emit()
 
+    def select_known(self) -> None:
+        """Leave the unpainted first structure for one that was just brought in."""
+        if self.label not in self.cut.structures:
+            self.select(min(self.cut.structures, default=1))
+
     def define(self, label: int) -> None:
         """Enter a structure in the journal, unless it is there."""
         self.name_structures({label: Structure.default(label)})
@@ -158,8 +163,9 @@ class Session:
     def follow_image(self) -> None:
         """Keep the strokes if the image's values or its transform have changed."""
         data, transform = array_of(self.image), to_world(self.image)
-        if data is not self._source[0] or not np.array_equal(transform, self._source[1]):
-            self._source, self.volume = (data, transform), volume_of(self.image)
+        is_moved = not np.array_equal(transform, self._source[1]) or self.image.units != self._source[2]
+        if is_moved or data is not self._source[0]:
+            self._source, self.volume = (data, transform, self.image.units), volume_of(self.image)
             self.layers.follow_image()
             if self.channels:
                 self._notices.add("The image has changed, so choose its other channels again.")
@@ -221,8 +227,7 @@ class Session:
 
         def done(_: object) -> None:
             self.cut.journal.record(*itertools.chain(*twin.journal.steps))
-            if self.label not in self.cut.structures:
-                self.select(min(self.cut.structures, default=1))
+            self.select_known()
             self.sync()
             if then:
                 then()
@@ -274,12 +279,16 @@ class Session:
         return {(s.serial, s.label): (s.seeds, s.label or 1) for s in self.state.strokes if s.layer == role}
 
     def _dress(self) -> None:
-        structures = self.structures
-        colours = {label: structure.colour for label, structure in structures.items()}
-        for role, mirror in self.layers.mirrors.items():
-            mirror.set_colours({1: _BACKGROUND_COLOUR} if role == "background" else colours)
+        mirrors = self.layers.mirrors
+        coloured = [mirror for role, mirror in mirrors.items() if role != "background"]
+        for mirror in coloured:  # first, since napari announces the selected label again with new colours
+            mirror.make_room(self.label)
+            if mirror.layer.selected_label:
+                mirror.layer.selected_label = self.label
+        for mirror in coloured:
+            mirror.set_colours({label: structure.colour for label, structure in self.structures.items()})
+            mirror.layer.metadata["structures"] = self.cut.structures
+        if "background" in mirrors:
+            mirrors["background"].set_colours({1: _BACKGROUND_COLOUR})
+        for mirror in mirrors.values():
             mirror.layer.metadata.update(volume=self.volume, inputs=self.inputs)  # for the writers
-            if role != "background":
-                mirror.layer.metadata["structures"] = self.cut.structures
-                if mirror.layer.selected_label:
-                    mirror.layer.selected_label = self.label

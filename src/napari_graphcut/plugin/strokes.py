@@ -88,6 +88,7 @@ class Strokes:
                 with session.cut.one_step():
                     self._record(role)
                     session.cut.relearn()
+                session.select_known()
                 if "params" in session.image.metadata:  # a sample's own seeds are no work to lose
                     session.mark_saved()
             session.redraw() if is_new else session.sync()

@@ -53,6 +53,7 @@ class Tools(Container):
         tighten(self)
         self.size.changed.connect(act(lambda size: setattr(desk.work.layers, "brush", size)))
         desk.beat.connect(self.refresh)
+        desk.changed.connect(self.refresh)
         desk.closing.connect(self._disarm)
 
     def take(self, role: Role, mode: str = "paint") -> None:

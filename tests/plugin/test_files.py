@@ -1,0 +1,180 @@
+import csv
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pytest
+from napari.layers import Layer
+from plugin.scene import LEFT, RIGHT, SHAPE, ball, click, dab, scan, seed
+
+from napari_graphcut import open_workspace, read_mask, read_volume
+from napari_graphcut.cohort.review import Review
+from napari_graphcut.plugin import contributions
+from napari_graphcut.plugin.geometry import to_world
+from napari_graphcut.workspace import unsaved_work
+
+# Oblique, and stored left to right, back to front and feet to head: the reverse of the view.
+AFFINE = np.array([[0.78, -0.2, 0, -20], [0.16, 0.98, 0, 7], [0, 0, 2, 30], [0, 0, 0, 1]])
+
+
+def stored(array):
+    return array[::-1, ::-1, ::-1].T
+
+
+@pytest.fixture
+def image(tmp_path):
+    (tmp_path / "patient").mkdir()
+    nib.save(nib.Nifti1Image(stored(scan()), AFFINE), path := tmp_path / "patient" / "ct.nii.gz")
+    return path
+
+
+@pytest.fixture
+def opened(make_panel, image):
+    panel = make_panel()
+    panel.open(image)
+    panel.wait()
+    return panel
+
+
+def test_an_oblique_file_is_shown_on_its_grid_and_exported_with_its_geometry(opened, tmp_path):
+    matrix = to_world(opened.image)
+    assert np.array_equal(matrix, np.diag(np.abs(matrix.diagonal())))
+    assert np.array_equal(opened.image.data, scan())
+    assert (opened.image.axis_labels, str(opened.result.units[0])) == (("S-I", "A-P", "R-L"), "millimeter")
+    result = seed(opened)
+    opened.export(tmp_path / "mask.nii.gz")
+    opened.wait()
+    written = nib.load(tmp_path / "mask.nii.gz")
+    assert np.allclose(written.affine, AFFINE)
+    assert np.array_equal(written.dataobj, stored(result))
+
+
+def test_measurements_are_exported(opened, tmp_path):
+    opened.structures.edit(1, name="Kidney")
+    count = seed(opened).sum()
+    opened.export(tmp_path / "sizes.csv")
+    opened.wait()
+    (row,) = csv.DictReader((tmp_path / "sizes.csv").read_text("utf-8-sig").splitlines())
+    assert (row["name"], int(row["voxels"])) == ("Kidney", count)
+
+
+def test_a_failed_export_or_opening_names_the_file_and_loses_nothing(opened, image, tmp_path):
+    result, original = seed(opened), image.read_bytes()
+    (tmp_path / "empty.nii").touch()
+    for action, path in [(opened.export, image), (opened.save, image), (opened.open, tmp_path / "empty.nii")]:
+        action(path)
+        with pytest.raises((ValueError, OSError)):
+            opened.wait()
+        assert path.name in opened.status.notice.value
+    assert image.read_bytes() == original
+    assert np.array_equal(opened.wait(), result)
+
+
+def test_naparis_writer_and_reader_keep_geometry_names_and_colours(
+    viewer, opened, image, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("napari.current_viewer", lambda: viewer)
+    monkeypatch.setattr(contributions, "_is_on_screen", lambda viewer: False)
+    opened.structures.edit(1, name="Kidney", colour=(0, 0, 1))
+    result, path = seed(opened), tmp_path / "mask.seg.nrrd"
+    contributions.write(str(path), *opened.result.as_layer_data_tuple()[:2])
+    layer = Layer.create(*contributions.get_reader(str(path))(str(path))[0])
+    assert np.array_equal(layer.data, result)
+    assert np.array_equal(to_world(layer), to_world(opened.image))
+    assert (layer.features["name"][0], layer.get_color(1).tolist()) == ("Kidney", [0, 0, 1, 1])
+    own = viewer.add_labels(result, scale=opened.image.scale)  # as napari's own button makes it
+    contributions.write(str(tmp_path / "own.nii"), *own.as_layer_data_tuple()[:2])
+    assert np.array_equal(nib.load(tmp_path / "own.nii").dataobj, stored(result))
+    viewer.layers.clear()
+    with pytest.raises(ValueError, match="Open its image first"):
+        contributions.read(str(path))
+
+
+def test_a_workspace_reopens_ready_for_the_next_stroke_after_a_move(opened, image, make_panel, viewer):
+    first = seed(opened)
+    opened.set_params(lam=2)
+    first = opened.wait().copy()
+    dab(opened.objects, RIGHT)
+    second = opened.wait().copy()
+    opened.save(image.with_name("work.graphcut"))
+    opened.wait()
+    opened.close()
+    viewer.layers.clear()
+    assert not unsaved_work()
+    path = shutil.move(image.parent, image.parent.with_name("moved")) / "work.graphcut"
+    panel = make_panel()
+    panel.open(path)
+    assert np.array_equal(panel.wait(), second)
+    assert np.array_equal(open_workspace(path).cut.solve(), second)
+    assert (panel.controls["lam"].value, panel.objects.data[RIGHT]) == (2, 1)
+    click(panel.tools.undo)
+    assert np.array_equal(panel.wait(), first)
+
+
+def test_a_workspace_of_an_array_needs_that_image_and_never_replaces_newer_work(viewer, panel, tmp_path):
+    saved = seed(panel)
+    panel.save(tmp_path / "work.graphcut")
+    panel.wait()
+    dab(panel.objects, RIGHT)
+    first = panel.image
+    panel.open(tmp_path / "work.graphcut")
+    assert np.array_equal(panel.wait(), saved)
+    panel.image = first
+    assert panel.wait()[RIGHT]
+    viewer.layers.clear()
+    viewer.add_image(scan() + 1)
+    panel.open(tmp_path / "work.graphcut")
+    with pytest.raises(ValueError, match="needs its image"):
+        panel.wait()
+
+
+def test_work_is_autosaved_and_offered_back(qtbot, viewer, opened, make_panel, autosave_folder, tmp_path):
+    result = seed(opened)
+    qtbot.waitUntil(lambda: any(autosave_folder.glob("*/*.graphcut")))
+    opened.recovery.flush()
+    # A crash leaves the folder as it is now, with no one holding its lock.
+    left = shutil.copytree(next(autosave_folder.iterdir()), tmp_path / "left")
+    opened.desk.work.mark_saved()
+    opened.close()
+    viewer.layers.clear()
+    shutil.move(left, autosave_folder)
+    panel = make_panel()
+    panel.wait()
+    assert "ct.nii.gz" in panel.recovery.message.value
+    click(panel.recovery.restore)
+    assert np.array_equal(panel.wait(), result)
+    assert panel.recovery.native.isHidden()
+    panel.close()
+    assert len(unsaved_work()) == 1
+    panel = make_panel()
+    panel.wait()
+    click(panel.recovery.discard)
+    assert not unsaved_work()
+
+
+def test_cases_are_corrected_skipped_and_resumed(viewer, make_panel, image, tmp_path):
+    mask = (ball(LEFT) | ball(RIGHT, 3)).astype(np.uint8)
+    nib.save(nib.Nifti1Image(stored(mask), AFFINE), tmp_path / "mask.nii")
+    rows = [f"{name},{path},mask.nii" for name, path in [("a", image), ("b", "missing.nii"), ("c", image)]]
+    (table := tmp_path / "cases.csv").write_text("\n".join(["case,image,mask", *rows]))
+    panel = make_panel()
+    panel.review(Review(table, tmp_path / "out"))
+    assert np.array_equal(panel.wait(), mask)
+    panel.tools.delete_island(panel.image.data_to_world(RIGHT))
+    panel.wait()
+    click(panel.review_bar.save)
+    with pytest.raises((ValueError, OSError), match="missing"):
+        panel.wait()
+    assert not viewer.layers
+    assert np.array_equal(read_mask(tmp_path / "out/a_corrected.nii.gz", read_volume(image))[0], ball(LEFT))
+    click(panel.review_bar.skip)
+    assert panel.wait().shape == SHAPE
+    dab(panel.background, RIGHT)
+    draft = panel.wait().copy()
+    panel.close()
+    viewer.layers.clear()
+    panel = make_panel()
+    panel.review(Review(table, tmp_path / "out"))
+    assert np.array_equal(panel.wait(), draft)
+    assert panel.review_bar.progress.value == "Case 3 of 3: c"
+    assert not unsaved_work()
