@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from . import boxes
@@ -14,6 +16,9 @@ from .methods import Methods
 from .monitor import Monitor
 from .problem import Problem
 from .voxels import Voxels
+
+if TYPE_CHECKING:
+    from .patchcut import Cover
 
 _TERM_PARAMS = ("graph", "region", "closeness", "time_link", "levels", "bins")
 _COST_PARAMS = ("lam", "mask", "intensity_range")
@@ -30,6 +35,7 @@ class StructureCut:
         self._image, self._methods = image, methods
         self.graph: Graph | None = None
         self.window: Box | None = None  # what the graph covers; beyond it no voxel is free
+        self._cover: Cover | None = None  # the graph's patches, unless its nodes are voxels
         self.minimum = Voxels.empty(image.shape)
         self.result = self.minimum  # less its unseeded parts, if the term drops them
         self.version = 0  # rises whenever a cost may have changed
@@ -55,7 +61,7 @@ class StructureCut:
         if not self.graph:
             monitor.step("Building the graph")
             self._image.keep(window)
-            self.graph, self._stale = self._methods.graph(problem, term, window, monitor), window
+            self.graph, self._stale = self._methods.graph(term, self._cover, window, monitor), window
         graph = self.graph
         graph.configure(problem.params, term, monitor)
 
@@ -79,9 +85,7 @@ class StructureCut:
         if not old or not _same_term(old, problem):
             monitor.step("Learning from the seeds")
             term = self._methods.term(problem, monitor)
-            if old and (
-                term.blur != self.term.blur or not params.same(old.params, "graph", "levels", "bins")
-            ):
+            if old and term.blur != self.term.blur:
                 self.graph = None
             self.term, old = term, None
         changed = self.term.correct(problem.lesson.corrections)
@@ -95,12 +99,14 @@ class StructureCut:
             changed = self._image.whole
         self.problem = problem
         self._stale, self._unread = boxes.union(self._stale, changed), boxes.union(self._unread, changed)
-        window = self._methods.window(problem, self.term, self.window if old or self.graph else None)
+        if old and not params.same(old.params, *_LINK_PARAMS):
+            self._unread = boxes.union(self._unread, self.window)
+        self.version += bool(changed)
+        if (cover := self._methods.cover(problem, self.term, monitor)) is not self._cover:
+            self.graph, self.window, self._cover, self._unread = None, None, cover, self._image.whole
+        window = self._methods.window(problem, self.term, cover, self.window if old or self.graph else None)
         if window != self.window:
             self.graph, self.window, self._unread = None, window, self._image.whole
-        elif old and not params.same(old.params, *_LINK_PARAMS):
-            self._unread = boxes.union(self._unread, window)
-        self.version += bool(changed)
 
     def _read_fixed(self, box: Box) -> None:
         if self.window and boxes.contains(self.window, box):

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from . import boxes
 from .boxes import Box
 from .energy.guided import GuidedTerm, ImportedTerm
@@ -11,9 +14,11 @@ from .energy.plain import GivenTerm, HistogramTerm
 from .energy.term import Term
 from .graph import Graph
 from .monitor import Monitor
-from .patchcut import PatchSource
 from .problem import Problem
 from .voxelcut import VoxelCut
+
+if TYPE_CHECKING:
+    from .patchcut import Cover, PatchSource
 
 _SLACK = 0.06  # of a window's side, on each end, so that most corrections fit into the standing graph
 
@@ -23,7 +28,12 @@ class Methods:
 
     def __init__(self, image: Image) -> None:
         self._image = image
-        self.patches = PatchSource(image)
+
+    @cached_property
+    def patches(self) -> PatchSource:
+        from .patchcut import PatchSource  # its libraries are slow to load
+
+        return PatchSource(self._image)
 
     def term(self, problem: Problem, monitor: Monitor) -> Term:
         image, limit, params, taught = self._image, problem.limit, problem.params, problem.lesson.taught
@@ -39,23 +49,27 @@ class Methods:
             return self.patches.histogram_term(problem, monitor)
         return HistogramTerm(image, limit, taught)
 
-    def window(self, problem: Problem, term: Term, standing: Box | None) -> Box | None:
+    def cover(self, problem: Problem, term: Term, monitor: Monitor) -> Cover | None:
+        """Return the patches to cut between, or None for voxels."""
+        return self.patches.cover(problem, term, monitor) if problem.params.graph == "patches" else None
+
+    def window(self, problem: Problem, term: Term, cover: Cover | None, standing: Box | None) -> Box | None:
         """Return what the graph should cover, keeping a standing window if that serves."""
-        if problem.params.graph == "patches":
-            return self.patches.window(problem, term)
         free = boxes.overlap(term.support, problem.limit)
         if problem.parent is not None:
             free = boxes.overlap(free, problem.parent.box)
         if not free:
             return standing
-        # With a ring of held voxels around the free ones, the cut does not depend on the window.
-        ring = [1] * len(free)
-        if standing and boxes.contains(standing, boxes.grown(free, ring, self._image.whole)):
+        # With a ring of held nodes around the free ones, the cut does not depend on the window.
+        if cover:
+            needed, widest = cover.needed(free, self._image, problem.params), cover.box
+        else:
+            needed, widest = (
+                boxes.grown(box, [1] * len(free), self._image.whole) for box in (free, problem.limit)
+            )
+        if standing and boxes.contains(standing, needed):
             return standing
-        slack = [2 + int(_SLACK * side) for side in boxes.shape_of(free)]
-        return boxes.grown(free, slack, boxes.grown(problem.limit, ring, self._image.whole))
+        return boxes.grown(needed, [1 + int(_SLACK * side) for side in boxes.shape_of(free)], widest)
 
-    def graph(self, problem: Problem, term: Term, window: Box, monitor: Monitor) -> Graph:
-        if problem.params.graph == "patches":
-            return self.patches.graph(problem, term, window, monitor)
-        return VoxelCut(term, window, monitor)
+    def graph(self, term: Term, cover: Cover | None, window: Box, monitor: Monitor) -> Graph:
+        return cover.graph(term, window) if cover else VoxelCut(term, window, monitor)

@@ -10,7 +10,7 @@ from skimage import feature, measure
 
 from napari_graphcut.monitor import Monitor
 from napari_graphcut.params import Params
-from napari_graphcut.patches import extract_patches, patch_preference, terms
+from napari_graphcut.patches import extract_patches, likelihood_ratios, terms
 from napari_graphcut.patches.descriptors import SHAPE, TEXTURE, TONES, describe
 
 
@@ -133,8 +133,8 @@ def test_links_are_finite_and_not_negative_at_every_setting():
         assert costs.any() == any(weights[:3])
 
 
-def test_the_data_term_is_one_log_likelihood_ratio_for_each_patch():
+def test_the_data_term_is_the_log_likelihood_ratio_of_the_seeded_patches():
     bright = np.broadcast_to(np.arange(40) < 20, (40, 40))
     patches = extract_patches(bright[None].astype("f4"), (1, 1))
-    preference = patch_preference(patches, ([5], [3]), ([5], [36]))[patches.labels]
+    preference = likelihood_ratios(patches, ([5], [3]), ([5], [36]))[0, patches.windows[0].apply(bright)]
     np.testing.assert_allclose(preference, np.where(bright, 1, -1) * np.log(0.9825 / 0.0025), rtol=1e-5)

@@ -17,7 +17,8 @@ def noise_patches(shape):
 
 
 def solved(patches, window, params, preference, held):
-    graph = PatchGraph(patches, window, params)
+    graph = PatchGraph(patches, window)
+    graph.set_params(params)
     graph.update(boxes.whole(held.shape), preference, held)
     graph.solve(Monitor())
     return graph

@@ -39,8 +39,9 @@ class SparseCut:
     """
 
     def __init__(self, count: int, pairs: np.ndarray) -> None:
+        self.nbytes = _BYTES_PER_LINK * len(pairs) + _BYTES_PER_NODE * count
         require_memory(
-            _BYTES_PER_LINK * len(pairs) + _BYTES_PER_NODE * count,
+            self.nbytes,
             f"A graph of {count} patches",
             "Segment inside a box, lower the patch fineness, or crop the image.",
         )

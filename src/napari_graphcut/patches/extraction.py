@@ -38,6 +38,8 @@ class Patches:
     ----------
     labels : int32 array of the image's shape
         Each voxel's patch, from 0 to `count` - 1.
+    windows : list of Window
+        Each channel's map from intensities to greys.
     descriptors : Descriptors
         Centroids and boxes have a column for each axis of `labels`.
     pairs : int32 array (pair, 2)
@@ -48,6 +50,7 @@ class Patches:
 
     labels: np.ndarray
     spacing: tuple[float, ...]
+    windows: list[grey.Window]
     descriptors: Descriptors
     pairs: np.ndarray
     across_frames: int
@@ -56,6 +59,26 @@ class Patches:
     @property
     def count(self) -> int:
         return len(self.descriptors.shape)
+
+    def around(self, box: Box) -> Box:
+        """Return a box around all patches that reach into a box."""
+        part = self.labels[box]
+        faces = [part.swapaxes(0, axis)[end].ravel() for axis in range(part.ndim) for end in (0, -1)]
+        touched = np.zeros(self.count, bool)
+        touched[np.concatenate(faces)] = True
+        starts, stops = (
+            ends.compress(touched, 0) for ends in (self.descriptors.starts, self.descriptors.stops)
+        )
+        return boxes.between(map(np.min, starts.T), map(np.max, stops.T))
+
+
+def require_room(shape: Sequence[int], channels: int, bins: int) -> None:
+    """Refuse an image whose patches would not fit into memory."""
+    require_memory(
+        (_BYTES_PER_VOXEL + channels * (2 + bins // 2)) * math.prod(shape),
+        f"Finding patches in {' x '.join(map(str, shape))} voxels",
+        "Segment inside a box, cut between voxels instead, or crop or downsample the image.",
+    )
 
 
 def extract_patches(
@@ -86,11 +109,7 @@ def extract_patches(
     shape = values.shape[1:]
     if not 2 <= len(shape) <= 4 or len(spacing) != len(shape) or not values.size:
         raise ValueError(f"Patches need 2 to 4 axes and a spacing for each, not {shape} and {spacing}.")
-    require_memory(
-        (_BYTES_PER_VOXEL + len(values) * (2 + bins // 2)) * math.prod(shape),
-        f"Finding patches in {' x '.join(map(str, shape))} voxels",
-        "Cut between voxels instead, or crop or downsample the image.",
-    )
+    require_room(shape, len(values), bins)
     # Work on (frame, z, y, x), where a volume one voxel thick is an image.
     timed = int(frames or len(shape) == 4)
     axes = [axis for axis in range(timed, len(shape)) if shape[axis] > 1]
@@ -103,7 +122,9 @@ def extract_patches(
     cell_voxels = float(np.clip(math.prod(size[1:]) / CELLS[ndim], *CELL_VOXELS[ndim]))
     cells, least = regions.cell_indices(size[1:], step, cell_voxels), max(3, int(cell_voxels * _LEAST_SHARE))
     slabs = _slabs(size, cells, 4 - ndim)
-    greys, smoothed, counts = _grey_images(values, step, ndim, slabs, levels, monitor)
+    monitor.step("Smoothing", 0)
+    windows = [grey.find_window(channel) for channel in values]
+    greys, smoothed, counts = _grey_images(values, windows, step, ndim, slabs, levels, monitor)
     labels = np.empty(size, np.int32)
 
     def extract(slab: Box) -> tuple[Descriptors, np.ndarray]:
@@ -137,7 +158,9 @@ def extract_patches(
     lengths = np.zeros(len(shape))
     lengths[axes] = step[lacking:] / step.min()
     terms = pair_terms(descriptors, pairs, lengths, monitor)
-    return Patches(labels.reshape(shape), tuple(spacing), descriptors, pairs, sum(map(len, in_time)), terms)
+    return Patches(
+        labels.reshape(shape), tuple(spacing), windows, descriptors, pairs, sum(map(len, in_time)), terms
+    )
 
 
 def _slabs(size: tuple[int, ...], cells: list[np.ndarray], axis: int) -> list[Box]:
@@ -162,11 +185,15 @@ def _across_slabs(labels: np.ndarray, slabs: list[Box], axis: int) -> list[np.nd
 
 
 def _grey_images(
-    values: np.ndarray, step: np.ndarray, ndim: int, slabs: list[Box], levels: float, monitor: Monitor
+    values: np.ndarray,
+    windows: list[grey.Window],
+    step: np.ndarray,
+    ndim: int,
+    slabs: list[Box],
+    levels: float,
+    monitor: Monitor,
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """Return the greys, the smoothed greys, and the number of levels for each channel."""
-    monitor.step("Smoothing", 0)
-    windows = [grey.find_window(channel) for channel in values]
     sigmas = np.append(np.zeros(4 - ndim), SMOOTHING[ndim] * step.min() / step[-ndim:])
     greys, smoothed = (np.empty(values.shape, np.uint8) for _ in range(2))
 

@@ -33,9 +33,12 @@ class _Split(NamedTuple):
 
 
 class PatchGraph:
-    """The `Graph` whose nodes are the patches that reach into a window of `patches.labels`."""
+    """The `Graph` whose nodes are the patches that reach into a window of `patches.labels`.
 
-    def __init__(self, patches: Patches, window: Box, params: Params) -> None:
+    Call `set_params` before the first solve.
+    """
+
+    def __init__(self, patches: Patches, window: Box) -> None:
         labels = patches.labels[window]
         self._whole, self._spacing = boxes.whole(labels.shape), patches.spacing
         sizes = np.zeros(patches.count, np.int32)
@@ -54,8 +57,8 @@ class PatchGraph:
         self._ends: tuple[np.ndarray, np.ndarray] | None = None
         self._cut = SparseCut(count, self._pairs)
 
-        self._preference = np.zeros(labels.shape, np.float32)
-        self._held = np.zeros(labels.shape, np.int8)
+        self.preference = np.zeros(labels.shape, np.float32)
+        self.held = np.zeros(labels.shape, np.int8)
         self._sums = np.zeros(count, np.int64)  # of the preference of the voxels that follow their patch
         self._tally = np.zeros((count, 5), np.int32)  # voxels, indexed by what holds them
         self._tally[:, FREE] = sizes[present]
@@ -64,16 +67,15 @@ class PatchGraph:
         self._splits: dict[int, _Split] = {}
         self._pulled = np.zeros(count, np.int64)  # what a node gains from its links to split patches
         self._unpainted: Box | None = self._whole
-        self._inside = np.zeros(labels.shape, bool)
+        self.inside = np.zeros(labels.shape, bool)
         self._params: Params | None = None
-        self.set_params(params)
+        self._scale = 1.0
+        self.nbytes = 10 * labels.size + 90 * count + 28 * len(links) + self._cut.nbytes
 
-    @property
-    def inside(self) -> np.ndarray:
-        return self._inside
-
-    def set_params(self, params: Params) -> None:
-        """Take the four weights and the link between frames."""
+    def set_params(self, params: Params, scale: float = 1.0) -> None:
+        """Take the weights and the link between frames. A patch's cost is `scale` times its voxels' mean."""
+        if scale != self._scale:
+            self._scale, self._stale[:] = scale, True
         if self._params and self._params.same(params, *WEIGHTS, "time_link"):
             return
         self._params = params
@@ -94,8 +96,8 @@ class PatchGraph:
             part = boxes.relative(slab, box)
             _retally(
                 self._nodes[slab].ravel(),
-                self._preference[slab].ravel(),
-                self._held[slab].ravel(),
+                self.preference[slab].ravel(),
+                self.held[slab].ravel(),
                 np.array(preference[part], np.float32).ravel(),
                 np.array(held[part], np.int8).ravel(),
                 self._sums,
@@ -103,7 +105,7 @@ class PatchGraph:
                 self._stale,
                 self._reheld,
             )
-        self._preference[box], self._held[box] = preference, held
+        self.preference[box], self.held[box] = preference, held
 
     def solve(self, monitor: Monitor) -> Box | None:
         reheld = np.flatnonzero(self._reheld)
@@ -131,14 +133,14 @@ class PatchGraph:
         boundary = self._capacities[parted].sum(dtype=np.int64)
         for split in self._splits.values():
             # So far it counted as background. Its object part frees neighbours inside, and binds the rest.
-            outside = self._nodes[split.box][ndi.binary_dilation(split.inside) & ~self._inside[split.box]]
+            outside = self._nodes[split.box][ndi.binary_dilation(split.inside) & ~self.inside[split.box]]
             more = np.where(inside[split.others], -1 * (split.pulls == 2), np.isin(split.others, outside))
             boundary += (more * self._capacities[split.links]).sum()
         return float(region) / UNIT, float(boundary) / UNIT
 
     def _means(self, nodes: np.ndarray) -> np.ndarray:
         voxels = self._tally[nodes][:, [BACKGROUND, FREE, OBJECT]].sum(axis=1)
-        return np.rint(self._sums[nodes] / np.maximum(voxels, 1)).astype(np.int64)
+        return np.rint(self._scale * self._sums[nodes] / np.maximum(voxels, 1)).astype(np.int64)
 
     def _sides(self, nodes: np.ndarray) -> np.ndarray:
         """Return 1 for nodes held inside, -1 for those held outside, and 0 for the free."""
@@ -162,7 +164,7 @@ class PatchGraph:
         """Give each voxel of a patch to the kind of its nearest seed in that patch."""
         own = boxes.between(self._starts[node], self._stops[node])
         box = boxes.grown(own, [1] * len(own), self._whole)
-        nodes, held = self._nodes[box], self._held[box]
+        nodes, held = self._nodes[box], self.held[box]
         patch = nodes == node
         to_object, to_background = (
             ndi.distance_transform_edt(~(patch & (held == kind)), self._spacing)
@@ -195,12 +197,12 @@ class PatchGraph:
 
     def _paint(self, box: Box) -> None:
         for slab in boxes.slabs(box):
-            self._inside[slab] = self._cut.inside.take(self._nodes[slab])
+            self.inside[slab] = self._cut.inside.take(self._nodes[slab])
         for split in self._splits.values():
             if part := boxes.overlap(split.box, box):
-                self._inside[part] |= split.inside[boxes.relative(part, split.box)]
-        held = self._held[box]
-        np.copyto(self._inside[box], held > 0, where=held != FREE)
+                self.inside[part] |= split.inside[boxes.relative(part, split.box)]
+        held = self.held[box]
+        np.copyto(self.inside[box], held > 0, where=held != FREE)
 
 
 def _by_node(ends: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

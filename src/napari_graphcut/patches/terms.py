@@ -9,7 +9,8 @@ import numpy as np
 from ..boxes import Index
 from ..compiled import in_threads
 from ..monitor import Monitor
-from .descriptors import Descriptors
+from .descriptors import SHAPE, Descriptors
+from .grey import GREYS
 
 if TYPE_CHECKING:
     from ..params import Params
@@ -79,16 +80,17 @@ def link_costs(terms: np.ndarray, params: Params) -> np.ndarray:
     return (intensity + texture + shape) * (1 - distance)
 
 
-def patch_preference(patches: Patches, object_index: Index, background_index: Index) -> np.ndarray:
-    """Return Eq. 2 as R_background - R_object for each patch, given the voxels of each kind of seed.
+def likelihood_ratios(patches: Patches, objects: Index, background: Index) -> np.ndarray:
+    """Return R_background - R_object of Eq. 2 for each channel and grey, given the seeds of each kind.
 
-    R is the mean over the patch's voxels of -ln p, where p pools the histograms of the seeded patches.
+    R is -ln p of the grey's bin, where p pools the histograms of the seeded patches, or of all if none is.
     """
     histograms = patches.descriptors.histograms
 
     def log_likelihood(index: Index) -> np.ndarray:
-        seeded, seeds = np.unique(patches.labels[index], return_counts=True)
-        return np.log(smoothed(np.tensordot(seeds / seeds.sum(), histograms[seeded], 1)))
+        seeds = np.bincount(patches.labels[index], minlength=patches.count)
+        weights = seeds if seeds.any() else patches.descriptors.shape[:, SHAPE.index("area")]
+        return np.log(smoothed(np.einsum("p,pcb->cb", weights / weights.sum(), histograms)))
 
-    ratio = log_likelihood(object_index) - log_likelihood(background_index)
-    return np.einsum("pcb,cb->p", histograms, ratio.astype(np.float32))
+    ratios = (log_likelihood(objects) - log_likelihood(background)).astype(np.float32)
+    return ratios[:, np.arange(GREYS) * ratios.shape[1] // GREYS]
