@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -31,7 +30,7 @@ def inlined(function: F) -> F:
 
 def thread_count() -> int:
     """Return the cores to use; NUMBA_NUM_THREADS lowers it."""
-    return min(numba.config.NUMBA_NUM_THREADS, os.cpu_count() or 1)
+    return numba.config.NUMBA_NUM_THREADS
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -125,4 +125,4 @@ class StructureCut:
 
 def _same_term(a: Problem, b: Problem) -> bool:
     alike = a.lesson.taught == b.lesson.taught and a.imported is b.imported and a.limit == b.limit
-    return alike and a.params.same(b.params, *_TERM_PARAMS)
+    return alike and a.is_located == b.is_located and a.params.same(b.params, *_TERM_PARAMS)

@@ -89,10 +89,6 @@ class Labelling:
         if label in state.frozen:
             return state.frozen[label]
         problem = self._problem(label, structures, state, params, parent)
-        if not problem:
-            self.cuts.pop(label, None)
-            locked = [state.frozen[k] for k in family(structures, label) if k in state.frozen]
-            return Voxels.union(self._image.shape, locked)
         cut = self.cuts.setdefault(label, StructureCut(self._image, self.methods))
         before = cut.result
         if cut.solve(problem, monitor) is not before:
@@ -109,8 +105,7 @@ class Labelling:
         state: State,
         params: Params,
         parent: Voxels | None,
-    ) -> Problem | None:
-        """Return what a structure has to solve, or None if nothing says where it is."""
+    ) -> Problem:
         own, local = frozenset(family(structures, label)), params.is_guided
         pupil = self._pupils.get(label)
         if not pupil or (pupil.own, pupil.local) != (own, local):
@@ -128,12 +123,11 @@ class Labelling:
         imported = state.imported.get(label)
         if imported is not None:
             lesson = Lesson((), lesson.taught + lesson.corrections)
-        elif not any(mark.is_object for mark in lesson.taught):
-            # A model or given costs find an object without seeds.
-            is_only = label == min(structures) and not any(s.label and s.seeds for s in state.strokes)
-            if isinstance(params.region, str) or not is_only:
-                return None
-        return Problem(params, self.limit(params), lesson, tuple(holds), imported, parent)
+        # A model or given costs find an object without seeds.
+        is_only = label == min(structures) and not any(s.label and s.seeds for s in state.strokes)
+        is_located = imported is not None or any(mark.is_object for mark in lesson.taught)
+        is_located |= is_only and not isinstance(params.region, str)
+        return Problem(params, self.limit(params), lesson, tuple(holds), imported, parent, is_located)
 
     def limit(self, params: Params) -> Box:
         """Return a box around all that the box and the mask allow; it may be empty."""

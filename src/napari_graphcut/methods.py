@@ -37,6 +37,8 @@ class Methods:
 
     def term(self, problem: Problem, monitor: Monitor) -> Term:
         image, limit, params, taught = self._image, problem.limit, problem.params, problem.lesson.taught
+        if not problem.is_located:
+            return Term(image, None)
         if problem.imported is not None:
             return ImportedTerm(image, limit, problem.imported, params)
         if isinstance(params.region, tuple):
@@ -51,7 +53,8 @@ class Methods:
 
     def cover(self, problem: Problem, term: Term, monitor: Monitor) -> Cover | None:
         """Return the patches to cut between, or None for voxels."""
-        return self.patches.cover(problem, term, monitor) if problem.params.graph == "patches" else None
+        is_wanted = problem.params.graph == "patches" and problem.is_located
+        return self.patches.cover(problem, term, monitor) if is_wanted else None
 
     def window(self, problem: Problem, term: Term, cover: Cover | None, standing: Box | None) -> Box | None:
         """Return what the graph should cover, keeping a standing window if that serves."""
@@ -59,7 +62,7 @@ class Methods:
         if problem.parent is not None:
             free = boxes.overlap(free, problem.parent.box)
         if not free:
-            return standing
+            return standing if problem.is_located else None
         # With a ring of held nodes around the free ones, the cut does not depend on the window.
         if cover:
             needed, widest = cover.needed(free, self._image, problem.params), cover.box

@@ -35,6 +35,7 @@ class Problem:
     holds: tuple[Hold, ...]  # later ones overrule earlier ones
     imported: Voxels | None  # the mask that it started from
     parent: Voxels | None  # overrules all
+    is_located: bool  # if nothing says where the structure is, no voxel is free
 
     def costs(self, term: Term, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return λ (R_background - R_object) in a box, and what holds each voxel."""

@@ -238,7 +238,7 @@ class Segmenter:
     def sigma(self, label: int = 1) -> float | None:
         """Return the σ of a structure's last cut, if it has one; this does not solve."""
         cut = self._labelling.cuts.get(label)
-        return (cut.problem.params.sigma or cut.term.sigma) if cut and cut.version else None
+        return (cut.problem.params.sigma or cut.term.sigma) if cut and cut.version and cut.window else None
 
     def patches(self) -> tuple[Box, Patches] | None:
         """Return the box that the patches of the last solve cover, and those patches, if it used any."""
@@ -246,7 +246,7 @@ class Segmenter:
 
     def _cut(self, label: int, monitor: Monitor | None) -> StructureCut:
         self._labelling.cut(self.journal.state, self.params, monitor or Monitor())
-        if label not in self._labelling.cuts:
+        if label not in self._labelling.cuts or not self._labelling.cuts[label].problem.is_located:
             raise ValueError(f"Structure {label} has no cut: it has no seeds, or is locked.")
         return self._labelling.cuts[label]
 

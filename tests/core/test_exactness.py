@@ -165,7 +165,6 @@ def test_the_number_of_threads_does_not_change_the_labels(monkeypatch):
     results = []
     for threads in (1, 2, 5):
         monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
-        monkeypatch.setattr("os.cpu_count", lambda threads=threads: threads)
         results.append(cold(*case))
     assert results[0].any()
     assert all(np.array_equal(results[0], other) for other in results[1:])

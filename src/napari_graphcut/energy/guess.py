@@ -16,6 +16,7 @@ from ..boxes import Box
 from ..compiled import kernel
 from ..monitor import Monitor
 from ..voxels import Voxels
+from . import guide as _g
 from .extent import extent
 from .geodesic import distances
 from .guide import FLOOR, Guide, Space
@@ -66,6 +67,7 @@ def first_guide(
             break
         survey, field = wider, wider.field(closeness)
     field[survey.faces(space.image.whole)] = FLOOR
+    field[survey.strays(field > _g.RULED_OUT)] = _g.RULED_OUT
     return Guide(
         survey.lattice, survey.steps, survey.look, survey.frame, np.clip(field, FLOOR, -FLOOR), survey.seeded
     )
@@ -99,6 +101,14 @@ class _Survey:
         for axis, end in self._open_ends(limit):
             faces.swapaxes(0, axis)[end] = True
         return faces
+
+    def strays(self, cells: np.ndarray) -> np.ndarray:
+        """Return those of the cells that do not join an object seed."""
+        shape = cells.shape
+        joined = Voxels.from_mask(shape, cells).parts_touching(
+            [Voxels.from_mask(shape, cells & self._objects)]
+        )
+        return cells & ~joined.mask(boxes.whole(shape))
 
     def _open_ends(self, limit: Box) -> list[tuple[int, int]]:
         sides = enumerate(zip(self.lattice.box(self.frame), limit, strict=True))

@@ -19,7 +19,7 @@ from .look import Look, height
 from .term import Mark
 
 FLOOR = -5.0  # the guide where nothing speaks for the object; it is at most the opposite
-RULED_OUT = -4.0  # below this a voxel is background without asking the cut
+RULED_OUT = -2.0  # below this a voxel is background without asking the cut
 
 _CELLS = 70_000
 _MARGIN = 1.5  # what a stroke's own cells are to have, at least

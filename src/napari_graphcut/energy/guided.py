@@ -14,6 +14,7 @@ from ..params import Params
 from ..voxels import Voxels
 from .boundary import estimate_sigma, link_weights
 from .geodesic import distances
+from . import guide as _g
 from .guess import first_guide
 from .guide import FLOOR, RULED_OUT, Guide, Space
 from .image import Image
@@ -25,6 +26,7 @@ _STRENGTH = 0.03  # of a voxel's links, for a unit of preference
 _DETAIL = 0.2  # the weight of a voxel's own intensity beside the guide
 _DETAIL_SUREST = 4.0
 _NOISE_SHARE = 0.6  # σ, in units of the object's noise
+_STEEP = 0.5
 _KEPT_GUIDES = 32  # undo beyond these replays the strokes
 
 
@@ -92,7 +94,7 @@ class _FollowsGuide(Term):
         preference = evidence(self._detail, self._first.look.tones(values))
         np.clip(preference, -_DETAIL_SUREST, _DETAIL_SUREST, out=preference)
         preference *= np.float32(_DETAIL)
-        preference += guide
+        preference += guide * (1 + np.float32(_STEEP) * guide * guide)
         preference *= self._strength
         return preference
 
@@ -107,7 +109,7 @@ class GuidedTerm(_FollowsGuide):
 
     def costs(self, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         guide = self._guide.at(box)
-        return self._preference(guide, values), (guide <= RULED_OUT).view(np.int8) * np.int8(FORBIDDEN)
+        return self._preference(guide, values), (guide <= _g.RULED_OUT).view(np.int8) * np.int8(FORBIDDEN)
 
 
 class ImportedTerm(_FollowsGuide):

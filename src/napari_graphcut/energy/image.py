@@ -15,6 +15,7 @@ from ..boxes import Box, Index
 from ..voxels import Voxels
 
 MAX_CHANNELS = 16
+_LARGEST = 1e36  # beyond it lie infinity and the fill values that mark missing data
 
 
 class Image:
@@ -108,5 +109,5 @@ class Image:
         with np.errstate(over="ignore"):
             values = np.array(raw, np.float32, order="C")
         if self.dtype.kind == "f":
-            values[np.isinf(values)] = np.nan
+            values[np.abs(values) > _LARGEST] = np.nan
         return values

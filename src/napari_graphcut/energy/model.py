@@ -11,6 +11,7 @@ from ..compiled import bare_kernel
 
 _BINS = {1: 256, 2: 64, 3: 32}  # per channel of a joint histogram; more channels are taken as independent
 _PADDING = 0.2137  # of the range; no round number, so that integer intensities miss the bin edges
+_FENCE = 4  # ranges of the bulk of the seeds, beyond which values share the end bins
 _TAIL = 0.01  # the share of a wide kernel, which gives unseen intensities to the nearer class
 
 
@@ -44,9 +45,14 @@ class IntensityModel:
         """
         samples = [s[:, np.isfinite(s).all(axis=0)] for s in (objects, background)]
         ends = np.hstack(
-            [quantiles(s, (0.01, 0.99)) for s in samples if s.size] or [np.zeros((len(origin), 1))]
+            [quantiles(s, (0.01, 0.15, 0.85, 0.99)) for s in samples if s.size]
+            or [np.zeros((len(origin), 4))]
         )
         low, high = ends.min(axis=1), ends.max(axis=1)
+        # Among few seeds, one wild voxel would leave all others in one bin.
+        fence = _FENCE * (ends[:, 2::4].max(axis=1) - ends[:, 1::4].min(axis=1))
+        low = np.where(fence > 0, np.maximum(low, ends[:, 1::4].min(axis=1) - fence), low)
+        high = np.where(fence > 0, np.minimum(high, ends[:, 2::4].max(axis=1) + fence), high)
         span = np.where(high > low, high - low, np.abs(high) * 1e-3 + (high == 0))
         low, high = low - _PADDING * span, high + 1.01 * _PADDING * span
         bins = _BINS.get(len(low), _BINS[1])

@@ -32,7 +32,7 @@ class Term:
     drops_unseeded = False  # whether parts without a seed are removed after the cut
     blur: tuple[float, ...] = ()  # terms that agree in this have the same `values`
 
-    def __init__(self, image: Image, limit: Box) -> None:
+    def __init__(self, image: Image, limit: Box | None) -> None:
         self.image = image
         # Outside these boxes no voxel is free. Both are functions of the journal.
         self.domain: Box | None = limit  # seldom changes
