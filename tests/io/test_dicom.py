@@ -1,5 +1,6 @@
 import pickle
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from pydicom import uid
 from pydicom.fileset import FileSet
 from scans import LPS, assert_same_places, save, slices, subject
 
-from napari_graphcut import Cancelled, Monitor, SeveralSeries, list_series, read_volume, write_mask
+from napari_graphcut import Cancelled, Monitor, SeveralSeries, list_series, read_mask, read_volume, write_mask
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:a.dcm does not give its spacing")
 VALUES, AFFINE = subject()
@@ -115,8 +116,18 @@ def test_uneven_slices_get_a_notice_with_the_gaps(tmp_path):
     np.testing.assert_allclose(volume.positions[:, 2], [89.5, 87, 79.5, 77])
 
 
-def test_rounded_positions_are_not_uneven(tmp_path):
-    assert read_volume(save(tmp_path, slices(VALUES, AFFINE, [0, 1.01, 1.99, 3]))).shifts is None
+def test_positions_rounded_to_a_tenth_are_not_uneven(tmp_path):
+    values, levels = VALUES.repeat(5, axis=0), np.round(0.625 * np.arange(20) + 0.04, 1) / 2.5
+    volume = read_volume(save(tmp_path / "ct", slices(values, AFFINE, levels)))
+    assert volume.shifts is None
+    write_mask(tmp_path / "seg.dcm", volume.data % 3, volume)
+    np.testing.assert_array_equal(read_mask(tmp_path / "seg.dcm", volume)[0], volume.data % 3)
+
+
+def test_an_anonymisers_odd_uids_raise_no_notice(tmp_path):
+    with warnings.catch_warnings(action="ignore"):
+        save(tmp_path, slices(VALUES, AFFINE, SeriesInstanceUID="anon-1", SOPInstanceUID="00.1"))
+    np.testing.assert_array_equal(read_volume(tmp_path).data, SHOWN)
 
 
 def test_geometry_comes_from_the_positions(tmp_path):

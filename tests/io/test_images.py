@@ -103,6 +103,15 @@ def test_a_photograph_is_upright_and_without_alpha(tmp_path):
     assert (volume.is_rgb, volume.window) == (True, (0, 255))
 
 
+def test_an_animation_has_time_and_grey_keeps_sixteen_bits(tmp_path):
+    iio.imwrite(tmp_path / "a.gif", VALUES.astype(np.uint8))
+    film = read_volume(tmp_path / "a.gif")
+    assert (film.time_axis, film.shape) == (0, VALUES.shape)
+    np.testing.assert_array_equal(film.data[..., 0], VALUES)
+    iio.imwrite(tmp_path / "a.png", deep := VALUES[1].astype(np.uint16) * 900)
+    np.testing.assert_array_equal(read_volume(tmp_path / "a.png").data, deep)
+
+
 def test_masks_painted_in_colour_or_with_a_palette(tmp_path):
     labels = labels_of(VALUES[2])
     like, palette = Volume.from_array(VALUES[2]), np.zeros((8, 3), np.uint8)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydicom import uid
+from pydicom.config import disable_value_validation
 from pydicom.datadict import keyword_dict
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_partial
@@ -148,7 +149,7 @@ class HeaderReader:
         tags: dict[str, Any] = {}
         is_marked = False
         try:
-            with self._store.open(name) as file:
+            with self._store.open(name) as file, disable_value_validation():  # anonymisers bend the rules
                 start = file.read(132)
                 is_marked = start[128:] == b"DICM"
                 if not start and Path(name).suffix.lower() in ("", ".dcm") and Path(name).name[0] != ".":

@@ -17,14 +17,15 @@ from ..structures import Structure
 from ..voxels import Voxels
 from .dicom import Source, decoded, geometry
 from .dicom_headers import Frame, HeaderReader, Store
+from .dicom_series import ROUNDING
 from .errors import unreadable
 from .segments import flatten
 from .volume import LPS, Volume
 
 KIND = "a DICOM segmentation"
-_ON_SLICE = 0.06  # mm
+_APART = 0.01  # mm between distinct slices
 # Segments must be numbered from 1 without gaps, so `dicom_seg_writer` notes the label in their description.
-_NOTE = re.compile(r"Label (\d+)(?: inside (\d+))?(?:: (.*))?", re.DOTALL)
+_NOTE = re.compile(r"Label ([1-9]\d{0,4})(?: inside (\d+))?(?:: (.*))?", re.DOTALL)
 
 
 def is_mask(path: Path) -> bool:
@@ -85,17 +86,18 @@ def _slices(path: Path, frames: list[Frame], like: Volume) -> tuple[np.ndarray, 
     own = like.positions @ LPS[:3, :3]
     own = own[np.argsort(levels := own @ first.normal)]
     gaps = np.diff(levels := np.sort(levels))
-    if gaps.size and gaps.min() > _ON_SLICE and stated < 1.5 * gaps.max():
+    if gaps.size and gaps.min() > _APART and stated < 1.5 * gaps.max():
         slices = np.abs(along[:, None] - levels).argmin(axis=1)
-        offset = positions[0] - own[slices[0]]
-        if max(np.abs(own[slices] + offset - positions).max(), abs(offset @ first.normal)) < _ON_SLICE:
-            return slices, own + offset
+        offset, tolerance = np.median(positions - own[slices], axis=0), min(ROUNDING, gaps.min() / 4)
+        offset -= (offset @ first.normal) * first.normal  # what remains is a crop within the plane
+        if np.abs(own[slices] + offset - positions).max() <= tolerance:
+            return slices, own + offset * (np.abs(offset).max() > tolerance)
 
     gaps = np.diff(np.unique(along))
-    for step in filter(None, (stated, min(gaps[gaps > _ON_SLICE], default=1))):
+    for step in filter(None, (stated, min(gaps[gaps > _APART], default=1))):
         slices = np.rint((along - along.min()) / step).astype(int)
         even = np.linspace(start, end, slices.max() + 1)
-        if np.abs(even[slices] - positions).max() < step / 10:
+        if np.abs(even[slices] - positions).max() < step / 5:
             return slices, even
     raise unreadable(path, "its frames are uneven and do not lie on the slices of this image")
 

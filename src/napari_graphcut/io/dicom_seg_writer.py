@@ -91,7 +91,7 @@ def _labelled_moment(mask: Mask) -> int:
     return box[0].start
 
 
-def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[Any], dict[uid.UID, tuple]]:
+def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[Any], dict[hd.UID, tuple]]:
     """Return a single-frame header per slice, and the (class, instance, frame) that each one stands for.
 
     highdicom takes a multi-frame file only whole and in one layout, so its frames pose as files.
@@ -140,7 +140,7 @@ def _headers(source: Source, frames: list[Frame], placed: bool) -> tuple[list[An
     return headers, originals
 
 
-def _refer_to_originals(segmentation: Any, originals: dict[uid.UID, tuple]) -> None:
+def _refer_to_originals(segmentation: Any, originals: dict[hd.UID, tuple]) -> None:
     series = segmentation.ReferencedSeriesSequence[0]
     per_frame = [
         item

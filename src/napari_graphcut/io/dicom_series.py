@@ -15,6 +15,7 @@ from .errors import Series, SeveralSeries, unreadable
 from .formats import IMAGE_SUFFIXES, suffix_of
 
 Stack = list[Frame]
+ROUNDING = 0.11  # mm; some scanners give positions to one decimal
 _SAME_POSITION = 1e-3  # mm
 _SAME_COSINE = 1e-3
 _PROJECTIONS = ("CR", "DX", "MG", "XA", "RF", "US", "PX", "IO")  # their files are no slices of one volume
@@ -99,7 +100,7 @@ def unevenness(positions: np.ndarray) -> np.ndarray | None:
     """Return how far positions lie from even ones, unless rounding in the headers explains it."""
     even = np.linspace(positions[0], positions[-1], len(positions))
     gap = np.linalg.norm(positions[-1] - positions[0]) / max(len(positions) - 1, 1)
-    return positions - even if np.abs(positions - even).max() > min(0.06, gap / 10) else None
+    return positions - even if np.abs(positions - even).max() > min(ROUNDING, gap / 5) else None
 
 
 def _instance(frame: Frame) -> tuple:

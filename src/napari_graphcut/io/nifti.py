@@ -7,7 +7,7 @@ import logging
 import re
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 from xml.etree import ElementTree
 
 import nibabel as nib
@@ -16,9 +16,11 @@ import numpy as np
 from ..monitor import Monitor
 from ..structures import Structure
 from .errors import unreadable
-from .mask import Mask
 from .values import MAPPED_BYTES, check_claim, check_numbers, native, require_room, rescaled
 from .volume import Volume, is_invertible
+
+if TYPE_CHECKING:  # it loads numba, which reading does not need
+    from .mask import Mask
 
 KIND = "a NIfTI file"
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the code of the unit; no unit means mm

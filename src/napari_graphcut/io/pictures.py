@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import imageio.v3 as iio
 import numpy as np
@@ -13,9 +13,11 @@ from ..monitor import Monitor
 from ..structures import Structure
 from .arrays import with_axes
 from .errors import unreadable
-from .mask import Mask
 from .values import MAPPED_BYTES, UNITS, check_claim, native, require_room
 from .volume import Volume
+
+if TYPE_CHECKING:  # it loads numba, which reading does not need
+    from .mask import Mask
 
 KIND = "a picture"
 _MOST_COLOURS = 255
@@ -97,7 +99,7 @@ def _read_tiff(path: Path) -> Volume:
         axes = stack.axes.lower()
         if tiff.is_shaped and axes == "syx":  # tifffile saves three or four slices as colours
             axes = "zyx"
-        elif page.photometric.name not in ("RGB", "YCBCR"):
+        elif page.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR):
             axes = axes.replace("s", "c")
         spare = [name for name in "tz" if name not in axes]
         axes = "".join(spare.pop() if name in "qi" and spare else name for name in axes[::-1])[::-1]

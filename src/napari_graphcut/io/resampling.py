@@ -15,7 +15,7 @@ from .. import boxes
 from ..memory import require_memory
 from .volume import Volume
 
-_SAME_PLACE = 0.02  # voxels; headers round their numbers
+_SAME_PLACE = 0.1  # voxels; headers round their numbers
 _ADVICE = "Crop the image first."
 
 

@@ -65,7 +65,7 @@ def rescaled(stored: np.ndarray, slopes: Any, intercepts: Any) -> np.ndarray:
     dtype = np.promote_types(stored.dtype, np.float32)
     if stored.dtype.kind in "iu" and not (slopes % 1).any() and not (intercepts % 1).any():
         ends = np.outer([stored.min(), stored.max()], slopes) + intercepts
-        fitting = (t for t in "hil" if np.iinfo(t).min <= ends.min() and ends.max() <= np.iinfo(t).max)
+        fitting = (t for t in "hiq" if np.iinfo(t).min <= ends.min() and ends.max() <= np.iinfo(t).max)
         dtype = np.dtype(next(fitting, "d"))
     if dtype.itemsize == stored.dtype.itemsize and stored.flags.writeable:
         result = stored.view(dtype)
