@@ -39,6 +39,10 @@ draw(objects[:, :, 90], [(118, 142), (130, 152), (148, 145)], CEREBELLUM)
 draw(background[:, :, 90], [(104, 62), (86, 76), (80, 100), (80, 118), (90, 123), (104, 126)])
 draw(background[:, :, 90], [(104, 62), (106, 82), (102, 102), (118, 112), (142, 114), (172, 130)])
 draw(background[:, :, 90], [(95, 140), (122, 180)])
+draw(background[:, :, 90], [(98, 50), (78, 66), (70, 90), (72, 120)])
+draw(background[80], [(62, 76), (84, 78), (84, 102), (62, 104)])
+for column in (58, 122):
+    draw(background[:, :, column], [(128, 112), (115, 135), (122, 160), (132, 178)])
 
 write_mask(samples.HEAD_OBJECTS, objects, volume)
 write_mask(samples.HEAD_BACKGROUND, background, volume)

@@ -12,6 +12,47 @@ contributions:
     - id: napari-graphcut.write
       title: Save labels on the grid of their image
       python_name: napari_graphcut.plugin.contributions:write
+    - id: napari-graphcut.head
+      title: Open the head sample
+      python_name: napari_graphcut.plugin.samples:head
+    - id: napari-graphcut.abdomen
+      title: Open the abdomen sample
+      python_name: napari_graphcut.plugin.samples:abdomen
+    - id: napari-graphcut.tumour
+      title: Open the tumour sample
+      python_name: napari_graphcut.plugin.samples:tumour
+    - id: napari-graphcut.tiny
+      title: Open the tiny sample
+      python_name: napari_graphcut.plugin.samples:tiny
+    - id: napari-graphcut.gestalt
+      title: Open the gestalt sample
+      python_name: napari_graphcut.plugin.samples:gestalt
+    - id: napari-graphcut.video
+      title: Open the video sample
+      python_name: napari_graphcut.plugin.samples:video
+    - id: napari-graphcut.bones
+      title: Open the bones sample
+      python_name: napari_graphcut.plugin.samples:bones
+    - id: napari-graphcut.kidney
+      title: Open the kidney sample
+      python_name: napari_graphcut.plugin.samples:kidney
+    - id: napari-graphcut.noise
+      title: Open the noise sample
+      python_name: napari_graphcut.plugin.samples:noise
+    - id: napari-graphcut.texture
+      title: Open the texture sample
+      python_name: napari_graphcut.plugin.samples:texture
+  sample_data:
+    - {key: head, command: napari-graphcut.head, display_name: "Head MRI"}
+    - {key: abdomen, command: napari-graphcut.abdomen, display_name: "Abdominal CT (21 MB download)"}
+    - {key: tumour, command: napari-graphcut.tumour, display_name: "Brain tumour MRI (5 MB download)"}
+    - {key: tiny, command: napari-graphcut.tiny, display_name: "Nine-pixel phantom, with its graph"}
+    - {key: gestalt, command: napari-graphcut.gestalt, display_name: "Gestalt phantom"}
+    - {key: video, command: napari-graphcut.video, display_name: "Video phantom"}
+    - {key: bones, command: napari-graphcut.bones, display_name: "CT phantom, for bone removal"}
+    - {key: kidney, command: napari-graphcut.kidney, display_name: "Kidney phantom, in three parts"}
+    - {key: noise, command: napari-graphcut.noise, display_name: "Noise phantom, for patches"}
+    - {key: texture, command: napari-graphcut.texture, display_name: "Texture phantom, for patches"}
   readers:
     - command: napari-graphcut.read
       accepts_directories: true

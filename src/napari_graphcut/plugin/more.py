@@ -9,6 +9,7 @@ from .limits import Limits
 from .measurement_table import MeasurementTable
 from .patch_tools import PatchTools
 from .starts import Starts
+from .why import WhySection
 from .widgets import Section
 
 if TYPE_CHECKING:
@@ -27,5 +28,6 @@ def more_sections(panel: Panel) -> dict[str, Section]:
         "Start from a mask or model": ("Seeds and models made elsewhere.", lambda: Starts(desk, panel.files)),
         "Channels and layers": ("Use other layers, or make new ones.", lambda: LayerTools(desk)),
         "Measurements": ("Sizes and intensities of structures and lesions.", lambda: MeasurementTable(desk)),
+        "Why this cut?": ("The costs that put the outline where it is.", lambda: WhySection(panel)),
     }
     return {title: Section(title, *rest) for title, rest in sections.items()}

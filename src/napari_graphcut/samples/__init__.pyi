@@ -9,3 +9,10 @@ from .downloads import sample_folder as sample_folder
 from .downloads import tumour as tumour
 from .sample import Sample as Sample
 from .sample import draw as draw
+from .anatomy import bones as bones
+from .anatomy import kidney as kidney
+from .figures import gestalt as gestalt
+from .figures import noise as noise
+from .figures import texture as texture
+from .figures import tiny as tiny
+from .figures import video as video

@@ -79,7 +79,9 @@ def fetch(download: Download, folder: str | Path | None = None, monitor: Monitor
 
     def share(path: str, action: str, _: pooch.Pooch) -> None:
         if action != "fetch":
-            Path(path).chmod(0o644)  # pooch leaves it to its owner alone, and students have their own accounts
+            Path(path).chmod(
+                0o644
+            )  # pooch leaves it to its owner alone, and students have their own accounts
             (root / download.folder / "CREDIT.txt").write_text(f"{download.credit}\n", encoding="utf-8")
 
     log = pooch.get_logger()

@@ -1,0 +1,104 @@
+"""File > Open Sample. In a window the panel opens too, so that each sample shows its cut at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import napari
+import numpy as np
+from napari.utils import DirectLabelColormap
+
+from .. import samples
+from ..io.masks import read_mask
+from ..io.volume import Volume
+from ..samples import downloads
+from ..structures import Structure
+from .contributions import _is_on_screen, _with_progress
+from .launch import open_panel
+from .layers import LayerData, colour_table, grid_of, volume_layers
+from .layerset import NAMES
+from .session import _BACKGROUND_COLOUR
+from .why_costs import LARGEST_SIDE
+
+if TYPE_CHECKING:
+    from .panel import Panel
+
+
+def _seeded(make: Callable[[], samples.Sample]) -> list[LayerData]:
+    sample = make()
+    blue = {1: Structure(1, "Background", _BACKGROUND_COLOUR)}
+    layers = [
+        _image(sample.volume, sample.volume.name, sample.params),
+        _labels(sample.background, NAMES["background"], sample.volume, blue, opacity=1),
+        _labels(sample.objects, NAMES["objects"], sample.volume, sample.structures, opacity=1),
+    ]
+    return _introduced(layers, sample.lesson)
+
+
+head = partial(_seeded, samples.head)
+tiny = partial(_seeded, samples.tiny)
+gestalt = partial(_seeded, samples.gestalt)
+video = partial(_seeded, samples.video)
+bones = partial(_seeded, samples.bones)
+kidney = partial(_seeded, samples.kidney)
+noise = partial(_seeded, samples.noise)
+texture = partial(_seeded, samples.texture)
+
+
+def abdomen() -> list[LayerData]:
+    title = downloads.ABDOMEN.title
+    volume = _with_progress(napari.current_viewer(), title, samples.abdomen)
+    return _introduced([_image(volume, title, {})], downloads.ABDOMEN.credit)
+
+
+def tumour() -> list[LayerData]:
+    t1, flair, path = _with_progress(napari.current_viewer(), downloads.TUMOUR.title, samples.tumour)
+    reference, structures = read_mask(path, t1)
+    layers = [
+        *volume_layers(flair, "FLAIR"),
+        _image(t1, "T1 with contrast", {}),
+        _labels(reference, "Reference segmentation", t1, structures, visible=False),
+    ]
+    return _introduced(layers, downloads.TUMOUR.credit)
+
+
+def _image(volume: Volume, name: str, params: Mapping[str, Any]) -> LayerData:
+    (layer,) = volume_layers(volume, name)
+    layer[1]["metadata"]["params"] = dict(params)  # by which a panel knows to take it up
+    return layer
+
+
+def _labels(
+    data: np.ndarray, name: str, volume: Volume, structures: Mapping[int, Structure], **looks: Any
+) -> LayerData:
+    colours = DirectLabelColormap(color_dict=colour_table({k: s.colour for k, s in structures.items()}))
+    metadata = {"volume": volume, "structures": structures}
+    return (
+        data,
+        {"name": name, "colormap": colours, "metadata": metadata, **grid_of(volume), **looks},
+        "labels",
+    )
+
+
+def _introduced(layers: list[LayerData], words: str) -> list[LayerData]:
+    if (viewer := napari.current_viewer()) and _is_on_screen(viewer):
+        panel = open_panel(viewer)
+        panel.desk.later(partial(_introduce, panel, words))  # once napari has added the layers
+    return layers
+
+
+def _introduce(panel: Panel, words: str) -> None:
+    if not (session := panel.desk.session):
+        return
+    panel.desk.notices.clear()
+    panel.desk.notices.add(words)
+    dims, image = panel.viewer.dims, session.image
+    dims.order = tuple(range(dims.ndim))
+    middle = image.data_to_world([(n - 1) // 2 for n in session.volume.shape])  # where the seeds are
+    dims.set_point(range(dims.ndim - image.ndim, dims.ndim), middle)
+    panel.viewer.fit_to_view(layers=[image])
+    if max(session.volume.shape) <= LARGEST_SIDE:
+        session.layers.brush = 1
+        panel.sections["Why this cut?"].expand()
