@@ -12,6 +12,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 import scans
+import SimpleITK as sitk
 import tifffile
 from pydicom import uid
 from scans import save, slices, subject
@@ -94,6 +95,17 @@ def test_a_file_too_short_to_tell_its_series_gets_a_notice(tmp_path, opened, end
     (tmp_path / "IM0").write_bytes((tmp_path / "IM0").read_bytes()[:end])
     with pytest.warns(UserWarning, match=r"IM0: .*(empty|cut short)"):
         assert len(read_volume(tmp_path / opened).data) == 4
+
+
+def test_a_jpeg_stream_that_aborts_its_decoder(tmp_path):
+    sitk.WriteImage(
+        sitk.GetImageFromArray(VALUES[0]), path := tmp_path / "a.dcm", useCompression=True, compressor="JPEG"
+    )
+    content = bytearray(path.read_bytes())
+    content[content.rindex(b"\xff\xc4")] = 7
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=r"a\.dcm: its pixels, compressed as JPEG Lossless.*damaged"):
+        read_volume(path)
 
 
 def test_absurd_sizes_are_refused_before_anything_is_allocated(tmp_path):

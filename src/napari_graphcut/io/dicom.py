@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pydicom
-from pydicom import pixels, uid
 
 from ..monitor import Monitor
 from .dicom_headers import Frame, Store
+from .dicom_pixels import Decoder
 from .dicom_series import Stack, by_position, choose, find, store_for, unevenness
 from .errors import Series, reading, unreadable
 from .values import require_room, rescaled
@@ -32,14 +30,14 @@ class Source(NamedTuple):
 def read(path: Path, monitor: Monitor, wanted: Series | str | int | None) -> Volume:
     found = find(path, monitor)
     stack = found[series := choose(path, list(found), wanted)]
-    with store_for(path) as store:
+    with store_for(path) as store, Decoder() as decoder:
         if broken := next((frame for frame in stack if frame.fault), None):
             raise unreadable(store.root / broken.file, broken.fault)
         frames = _ordered(path, stack)
         first, middle = frames[0][0], frames[0][len(frames[0]) // 2]
         positions = np.array([frame.position for frame in frames[0]]) if first.orientation else None
         affine, shifts = geometry(path, first, positions) if positions is not None else (None, None)
-        values = _values(store, [frame for moment in frames for frame in moment], monitor)
+        values = _values(store, decoder, [frame for moment in frames for frame in moment], monitor)
     if shifts is not None and positions is not None:
         gaps = np.diff(positions @ first.normal)
         warnings.warn(
@@ -85,29 +83,6 @@ def geometry(path: Path, frame: Frame, positions: np.ndarray) -> tuple[np.ndarra
     return LPS @ affine, None if shifts is None else shifts @ LPS[:3, :3]
 
 
-def decoded(path: Path, dataset: Any) -> Iterator[np.ndarray]:
-    """Yield the frames of a whole file, colour ones as RGB."""
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        is_implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = (
-            uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
-        )
-    if not any(keyword in dataset for keyword in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
-        raise EOFError("its pixels end early")
-    is_indexed = dataset.PhotometricInterpretation == "PALETTE COLOR"
-    is_single = int(dataset.get("NumberOfFrames") or 1) == 1
-    try:
-        # iter_pixels fails where a JPEG 2000 stream and its header disagree on the sign.
-        for plane in [pixels.pixel_array(dataset)] if is_single else pixels.iter_pixels(dataset):
-            yield pixels.apply_color_lut(plane, dataset) if is_indexed else plane
-    except RuntimeError as error:
-        raise unreadable(
-            path,
-            f"its pixels, compressed as {dataset.file_meta.TransferSyntaxUID.name}, are damaged, cut short "
-            "or of a kind that cannot be decoded here. Export the series uncompressed",
-        ) from error
-
-
 def _ordered(path: Path, stack: Stack) -> list[Stack]:
     """Return the frames by time, then by slice."""
     first = stack[0]
@@ -137,7 +112,7 @@ def _ordered(path: Path, stack: Stack) -> list[Stack]:
     return [list(moment) for moment in zip(*places, strict=True)]
 
 
-def _values(store: Store, frames: Stack, monitor: Monitor) -> np.ndarray:
+def _values(store: Store, decoder: Decoder, frames: Stack, monitor: Monitor) -> np.ndarray:
     """Return the rescaled frames as (frame, row, column, channel)."""
     is_grey = frames[0].text("PhotometricInterpretation") in ("MONOCHROME1", "MONOCHROME2")
     shape = (len(frames), *frames[0].size, 1 if is_grey else 3)
@@ -150,7 +125,9 @@ def _values(store: Store, frames: Stack, monitor: Monitor) -> np.ndarray:
         with reading(store.root / name, KIND), store.open(name) as file:
             first = frames[next(iter(wanted.values()))]
             if first.offset is None:
-                planes: Any = enumerate(decoded(store.root / name, pydicom.dcmread(file, force=True)))
+                planes: Any = enumerate(
+                    decoder.planes(store.root / name, file.read(), first.text("TransferSyntaxUID"))
+                )
             else:
                 planes = ((place, _plain(file, first, first.offset, place)) for place in sorted(wanted))
             for place, plane in planes:

@@ -30,6 +30,7 @@ _GROUPS = (  # where a multi-frame file keeps what a classic one has at its top 
 )
 _KEYWORDS = (
     *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "Modality", "ImageType"),
+    "TransferSyntaxUID",
     *("SeriesNumber", "SeriesDescription", "InstanceNumber", "AcquisitionNumber", "NumberOfFrames"),
     *("Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation", "PixelRepresentation"),
     *("BitsAllocated", "BitsStored", "RescaleSlope", "RescaleIntercept", "WindowCenter", "WindowWidth"),
@@ -177,7 +178,7 @@ class HeaderReader:
             return found
 
         dataset = read_partial(file, at_pixels, force=True, specific_tags=_WANTED)
-        tags |= self._values(dataset)
+        tags |= self._values(dataset) | self._values(dataset.file_meta)
         if not lengths or "Rows" not in tags:
             kind = uid.UID(tags.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID", ""))
             if (
@@ -200,7 +201,7 @@ class HeaderReader:
 
     def _offset(self, first: Frame, file: Any, dataset: Any, count: int, length: int, tag: int) -> int | None:
         """Check the size that the header claims, and say where pixels start that need no decoding."""
-        syntax, size = dataset.file_meta.get("TransferSyntaxUID"), self._store.size(first.file, file)
+        syntax, size = first.text("TransferSyntaxUID"), self._store.size(first.file, file)
         shape, bits = (count, *first.size), int(first.number("BitsAllocated"))
         if length == _UNDEFINED_LENGTH or syntax == uid.DeflatedExplicitVRLittleEndian or bits < 8:
             check_claim(first.file, shape, np.uint8, np.inf)
@@ -209,7 +210,7 @@ class HeaderReader:
         offset = file.tell() + (8 if dataset.original_encoding[0] else 12)
         check_claim(first.file, shape, f"u{bits // 8}", min(length, size - offset))
         is_grey = first.text("PhotometricInterpretation").startswith("MONOCHROME")
-        is_plain = syntax in (*_PLAIN, None) and dataset.original_encoding[1] and tag == 0x7FE00010
+        is_plain = syntax in (*_PLAIN, "") and dataset.original_encoding[1] and tag == 0x7FE00010
         return offset if is_grey and is_plain else None
 
     def _grouped(self, groups: Any) -> dict[str, Any]:

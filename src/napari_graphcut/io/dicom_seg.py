@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,9 @@ from .. import boxes
 from ..monitor import Monitor
 from ..structures import Structure
 from ..voxels import Voxels
-from .dicom import Source, decoded, geometry
+from .dicom import Source, geometry
 from .dicom_headers import Frame, HeaderReader, Store
+from .dicom_pixels import Decoder
 from .dicom_series import ROUNDING
 from .errors import unreadable
 from .segments import flatten
@@ -38,7 +38,7 @@ def read_mask(path: Path, like: Volume, monitor: Monitor) -> tuple[Volume, dict[
         raise unreadable(path, frames[0].fault)
     if not frames or frames[0].text("Modality") != "SEG":
         raise unreadable(path, "a mask is a NIfTI, NRRD, DICOM SEG, PNG, TIFF or .npy file, and this is none")
-    first, dataset = frames[0], pydicom.dcmread(path, force=True)
+    first, dataset = frames[0], pydicom.dcmread(path, force=True, stop_before_pixels=True)
     _warn_of_other_scan(path, first, like)
     slices, positions = _slices(path, frames, like)
     shape = (len(positions), *first.size)
@@ -46,29 +46,20 @@ def read_mask(path: Path, like: Volume, monitor: Monitor) -> tuple[Volume, dict[
     half = dataset.MaximumFractionalValue / 2 if kind == "FRACTIONAL" else 0.5
     items = {item.SegmentNumber: item for item in dataset.SegmentSequence if item.SegmentNumber}
     parts: dict[int, list[Voxels]] = {number: [] for number in items}
-    for frame, index, plane in zip(frames, slices, _planes(path, dataset, len(frames)), strict=True):
-        monitor.step(f"Reading {path.name}", frame.place / len(frames))
-        box = (slice(index, index + 1), *boxes.whole(first.size))
-        for number in (
-            items if kind == "LABELMAP" else [int(frame.number("ReferencedSegmentNumber", default=1))]
-        ):
-            inside = plane == number if kind == "LABELMAP" else plane >= half
-            parts[number].append(Voxels.from_mask(shape, inside[None], box))
+    with Decoder() as decoder:
+        planes = decoder.planes(path, path.read_bytes(), first.text("TransferSyntaxUID"))
+        for frame, index, plane in zip(frames, slices, planes, strict=True):
+            monitor.step(f"Reading {path.name}", frame.place / len(frames))
+            box = (slice(index, index + 1), *boxes.whole(first.size))
+            for number in (
+                items if kind == "LABELMAP" else [int(frame.number("ReferencedSegmentNumber", default=1))]
+            ):
+                inside = plane == number if kind == "LABELMAP" else plane >= half
+                parts[number].append(Voxels.from_mask(shape, inside[None], box))
     segments = [(_structure(item), Voxels.union(shape, parts[number])) for number, item in items.items()]
     labels, structures = flatten(path, segments, shape)
     affine, shifts = geometry(path, first, positions)
     return Volume.from_stored(labels[None, ..., None], affine, shifts=shifts), structures
-
-
-def _planes(path: Path, dataset: Any, count: int) -> Iterator[np.ndarray]:
-    if dataset.BitsAllocated > 1 or dataset["PixelData"].is_undefined_length:
-        yield from decoded(path, dataset)
-        return
-    # pydicom cuts one-bit frames short unless they start at a whole byte.
-    packed, size = np.frombuffer(dataset.PixelData, np.uint8), dataset.Rows * dataset.Columns
-    for start in range(0, count * size, size):
-        bits = np.unpackbits(packed[start // 8 : (start + size + 7) // 8], bitorder="little")
-        yield bits[start % 8 :][:size].reshape(dataset.Rows, dataset.Columns)
 
 
 def _slices(path: Path, frames: list[Frame], like: Volume) -> tuple[np.ndarray, np.ndarray]:
