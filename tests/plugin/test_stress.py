@@ -27,7 +27,7 @@ roles = st.sampled_from(["objects", "background"])
 
 
 class Use(RuleBasedStateMachine):
-    """`strokes` is an independent record: per step of undo, the (label, mask) of each stroke, oldest first."""
+    """`strokes` is a record of its own: per step of undo, each stroke as (label, mask), oldest first."""
 
     def __init__(self, path):
         super().__init__()

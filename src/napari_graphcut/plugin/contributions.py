@@ -38,7 +38,9 @@ def read(path: str) -> list[LayerData]:
         if is_workspace(path):
             _panel(viewer, path).open(path)
             return _NO_LAYERS
-        if is_mask(path):
+        image = _image_in_view(viewer)
+        like = volume_of(image) if image else None
+        if _with_progress(viewer, path, lambda monitor: is_mask(path, like)):
             return [_mask_layer(Path(path), viewer)]
         return volume_layers(_with_progress(viewer, path, lambda monitor: read_volume(path, monitor=monitor)))
     except SeveralSeries as several:
@@ -73,9 +75,8 @@ def _volume_under(layer: Any, viewer: napari.Viewer | None) -> Volume | None:
 
 
 def _mask_layer(path: Path, viewer: napari.Viewer | None) -> LayerData:
-    if not (images := _images(viewer)):
+    if not (image := _image_in_view(viewer)):
         raise ValueError(f"{path} is a mask. Open its image first.")
-    image = next((image for image in reversed(images) if image.visible), images[-1])
     like = volume_of(image)
     labels, structures = _with_progress(viewer, path, lambda monitor: read_mask(path, like, monitor=monitor))
     colours = colour_table({label: structure.colour for label, structure in structures.items()})
@@ -89,8 +90,14 @@ def _mask_layer(path: Path, viewer: napari.Viewer | None) -> LayerData:
     return labels, options | placement(image), "labels"
 
 
+def _image_in_view(viewer: napari.Viewer | None) -> Image | None:
+    return max(reversed(_images(viewer)), key=lambda image: image.visible, default=None)
+
+
 def _images(viewer: napari.Viewer | None) -> list[Image]:
-    return [layer for layer in (viewer.layers if viewer else ()) if isinstance(layer, Image)]
+    return [
+        layer for layer in (viewer.layers if viewer else ()) if isinstance(layer, Image) and layer.ndim <= 4
+    ]
 
 
 def _is_on_screen(viewer: napari.Viewer | None) -> bool:

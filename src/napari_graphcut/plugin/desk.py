@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image
@@ -14,7 +15,7 @@ from .geometry import shape_of
 from .layerset import NAMES
 from .notices import Notices
 from .session import Session
-from .warmup import edits_are_ready, prepare_edits
+from .warmup import edits_are_ready, prepare_cuts, prepare_edits
 from .worker import Job, Worker
 
 if TYPE_CHECKING:
@@ -110,24 +111,23 @@ class Desk:
             self.session.sync()
         self.beat.emit()
 
-    def choose(self, image: Image | None) -> None:
+    def choose(self, image: Image | None, adopt: bool = True) -> None:
+        """Work on an image; with `adopt`, on the seed layers that it came with."""
         self._arrived = []
         old = self.session
         if image is (old.image if old else None):
             return
         known = next((session for session in self.sessions if session.image is image), None)
-        new = known or (self._start(image) if image else None)
-        self.session = new
-        if old and old.cut.journal.steps:
+        new = self.session = known or (self._start(image, adopt) if image else None)
+        if old:
             old.layers.set_aside(True)
-        elif old:
+        if old and not old.cut.journal.steps:
             self.end(old, remove_layers=True)
         if new:
-            if known:
-                new.layers.set_aside(False)
-            new.restore_layers()
-            new.sync()
-            new.layers.take_brush("objects")
+            new.layers.set_aside(False)
+            new.take_brush()
+            new.redraw()
+            self.worker.submit(Job("Getting ready", partial(prepare_cuts, new.image.ndim), yields=True))
         self.changed.emit()
 
     def end(self, session: Session, remove_layers: bool) -> None:
@@ -141,7 +141,7 @@ class Desk:
             self.session = None
             self.changed.emit()
 
-    def _start(self, image: Image) -> Session:
+    def _start(self, image: Image, adopt: bool) -> Session:
         if not isinstance(image, Image) or image not in self.viewer.layers:
             raise ValueError(f"Choose an Image layer of this viewer, not {image!r}.")
         session = Session(self.viewer, image, self.worker, self.notices, self.keys)
@@ -152,7 +152,7 @@ class Desk:
             image.events[name].connect(self._image_changed)
         self.sessions.append(session)
         for role in reversed(NAMES):
-            if role != "result" and (layer := session.layers.find(role)):
+            if adopt and role != "result" and (layer := session.layers.find(role)):
                 session.strokes.adopt(role, layer)
         return session
 

@@ -41,9 +41,11 @@ class Files:
             self.open_workspace(path)
             return
 
+        like = self._desk.session.volume if self._desk.session else None
+
         def work(monitor: Monitor) -> Volume | SeveralSeries | None:
             try:
-                return None if self._desk.session and is_mask(path) else _read(path, series, monitor)
+                return None if like and is_mask(path, like) else _read(path, series, monitor)
             except SeveralSeries as several:
                 return several
 
@@ -80,17 +82,17 @@ class Files:
             session.select_known()
             session.mark_saved()
             session.sync()
-            self._look_at_seeds(session)
+            session.look_at_seeds()
 
         if objects is not None or background is not None:
-            self._desk.worker.submit(Job("Reading the seeds", read, record))
+            session.submit("Reading the seeds", read, record)
         session.sync()
         return session
 
     def resume(self, cut: Segmenter, volume: Volume | None, image: Image | None = None) -> Session:
         """Go on with a segmenter that was opened, on its image's layer if the viewer has one."""
         if image:
-            self._desk.choose(image)
+            self._desk.choose(image, adopt=False)
         else:
             array = cut.image
             self._show(
@@ -100,7 +102,7 @@ class Files:
         session.label = max(cut.structures, default=1)
         session.use(cut)
         session.mark_saved()
-        self._look_at_seeds(session)
+        session.look_at_seeds()
         return session
 
     def open_workspace(self, path: Path, then: Callable[[Session], object] | None = None) -> None:
@@ -134,16 +136,16 @@ class Files:
     def save(self, path: str | Path) -> None:
         session, path = self._desk.work, Path(path)
 
-        def work(monitor: Monitor) -> tuple:
-            saved = session.state, session.cut.params
-            session.snapshot().save(path, inputs=session.inputs)
-            return saved
+        def write(_: None) -> None:
+            snapshot = session.snapshot()
 
-        def done(saved: tuple) -> None:
-            session.saved, session.path = saved, path
-            self._desk.notices.add(f"Saved {path}")
+            def done(_: None) -> None:
+                session.saved, session.path = (snapshot.state, snapshot.params), path
+                self._desk.notices.add(f"Saved {path}")
 
-        session.run(f"Saving {path.name}", work, done)
+            session.submit(f"Saving {path.name}", lambda monitor: snapshot.save(path, session.inputs), done)
+
+        session.run("Cutting", lambda monitor: None, write)
 
     def export(self, path: str | Path, only: int | None = None, lesions: bool = False) -> None:
         """Write the result, or to a .csv file its measurements, per structure or per lesion."""
@@ -166,31 +168,18 @@ class Files:
         session.edit_in_worker(
             f"Opening {path.name}",
             lambda cut, monitor: cut.import_mask(*read_mask(path, session.volume, monitor=monitor)),
-            lambda: self._look_at_seeds(session),
+            session.look_at_seeds,
         )
 
     def _show(self, volume: Volume, name: str | None = None) -> Session:
         viewer = self._desk.viewer
         for data in volume_layers(volume, name):
             image = viewer.add_layer(Layer.create(*data))
-        self._desk.choose(image)
+        self._desk.choose(image, adopt=False)
         viewer.dims.ndisplay, viewer.dims.order = 2, tuple(range(viewer.dims.ndim))
-        self._look_at(self._desk.work, [n // 2 for n in volume.shape])
+        self._desk.work.layers.look_at([n // 2 for n in volume.shape])
         viewer.reset_view()
         return self._desk.work
-
-    def _look_at_seeds(self, session: Session) -> None:
-        state = session.state
-        if found := [stroke.seeds for stroke in state.strokes if stroke.label] or list(
-            state.imported.values()
-        ):
-            index = found[-1].index(most=100)
-            if index[0].size:
-                self._look_at(session, [axis[len(axis) // 2] for axis in index])
-
-    def _look_at(self, session: Session, index: list[int]) -> None:
-        dims = self._desk.viewer.dims
-        dims.set_point(range(dims.ndim - len(index), dims.ndim), session.image.data_to_world(index))
 
 
 def _read(path: Path, series: Series | str | int | None, monitor: Monitor) -> Volume:

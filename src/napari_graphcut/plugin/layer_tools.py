@@ -88,7 +88,9 @@ class LayerTools(Container):
                 key: getattr(image, key) for key in ("rgb", "colormap", "contrast_limits")
             }
             metadata = {"volume": session.volume}
-            session.layers.add(Image(values, name=name, metadata=metadata, **looks, **session.layers.grid))
+            session.layers.add(
+                Image(values, name=name, metadata=metadata, **looks, **session.layers.grid), under=True
+            )
 
         session.run("Copying the image", work, done)
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
-from .geometry import check_same_grid, placement, same_grid, shape_of, spacing_of
+from ..blocks import Blocks
+from ..structures import Structure
+from .brush import Brush
+from .geometry import array_of, check_same_grid, placement, same_grid
 from .mirror import Mirror
 
 if TYPE_CHECKING:
@@ -23,7 +25,8 @@ NAMES: dict[Role, str] = {
     "objects": "Object seeds",
 }
 _RESULT_OPACITY = 0.4
-_BRUSHES_ACROSS = 60  # so many of the first brush span the image
+BACKGROUND_COLOUR = 0.2, 0.4, 1.0
+_FIRST_COLOURS = {k: Structure.default(k).colour for k in range(1, 33)}  # a new colormap takes napari long
 
 
 class LayerSet:
@@ -41,57 +44,64 @@ class LayerSet:
         keys: Mapping[str, Callable[[], object]],
     ) -> None:
         self.mirrors: dict[Role, Mirror] = {}
+        self.brush = Brush(viewer.dims, image)
+        self.is_outline = False
         self._viewer, self._image, self._blank, self._keys = viewer, image, blank, keys
-        self._contour = 0
-        self._spacing = spacing_of(image)
-        self._brush = max(1, round(max(shape_of(image)[-2:]) / _BRUSHES_ACROSS)) * min(self._spacing[-2:])
-        viewer.layers.events.removed.connect(self._removed)
-        viewer.dims.events.order.connect(self._fit_brush)
-        viewer.dims.events.ndisplay.connect(self._fit_contour, position="first")
+        self._events = [
+            (viewer.layers.events.removed, self._removed),
+            (viewer.dims.events.order, self.brush.fit),
+            (viewer.dims.events.ndisplay, self._fit_display),
+        ]
+        for event, callback in self._events:
+            event.connect(callback, position="first")
         self._bind_keys(image, True)
 
     def close(self, remove: bool) -> None:
-        self._viewer.layers.events.removed.disconnect(self._removed)
-        self._viewer.dims.events.order.disconnect(self._fit_brush)
-        self._viewer.dims.events.ndisplay.disconnect(self._fit_contour)
+        for event, callback in self._events:
+            event.disconnect(callback)
         self._bind_keys(self._image, False)
         for role in list(self.mirrors):
             self.release(role, remove)
-
-    def layer(self, role: Role) -> Labels | None:
-        return self.mirrors[role].layer if role in self.mirrors else None
-
-    def find(self, role: Role) -> Labels | None:
-        """Return a free layer on the image's grid that goes by the role's name."""
-        layers = self._viewer.layers
-        start = layers.index(self._image)
-        for layer in (*layers[start:], *layers[:start]):
-            is_free = isinstance(layer, Labels) and not Mirror.is_taken(layer)
-            if is_free and layer.name.startswith(NAMES[role]) and same_grid(layer, self._image):
-                return layer
-        return None
-
-    def make(self, role: Role) -> None:
-        opacity = _RESULT_OPACITY if role == "result" else 1
-        self._attach(role, self.add(Labels(self._blank(), name=NAMES[role], opacity=opacity, **self.grid)))
 
     @property
     def grid(self) -> dict[str, Any]:
         return placement(self._image)
 
-    def add(self, layer: Layer) -> Layer:
-        """Add a layer, leaving the brush in the user's hand."""
-        active = self._viewer.layers.selection.active
+    def layer(self, role: Role) -> Labels | None:
+        return self.mirrors[role].layer if role in self.mirrors else None
+
+    def find(self, role: Role) -> Labels | None:
+        """Return a free layer on the image's grid that goes by the role's name, and is no other image's."""
+        layers = self._viewer.layers
+        start = layers.index(self._image)
+        for layer in (*layers[start:], *layers[:start]):
+            if _is_free(layer) and layer.name.startswith(NAMES[role]) and same_grid(layer, self._image):
+                own = (array_of(self._image), getattr(self._image.metadata.get("volume"), "data", None))
+                if "volume" not in layer.metadata or any(layer.metadata["volume"].data is x for x in own):
+                    return layer
+        return None
+
+    def make(self, role: Role) -> None:
+        for old in self._viewer.layers:
+            if old.name == NAMES[role] and _is_free(old) and "volume" in old.metadata:  # of earlier work
+                old.name, old.visible = f"{old.name} ({old.metadata['volume'].name})", False
+        opacity = _RESULT_OPACITY if role == "result" else 1
+        self._attach(role, self.add(Labels(self._blank(), name=NAMES[role], opacity=opacity, **self.grid)))
+
+    def add(self, layer: Layer, under: bool = False) -> Layer:
+        """Add a layer, on top or under the seeds and result, leaving the brush in the user's hand."""
+        layers = self._viewer.layers
+        active = layers.selection.active
         mode = active.mode if active else None
-        self._viewer.layers.append(layer)
+        layers.insert(layers.index(self._image) + 1 if under else len(layers), layer)
         if active and any(active is mirror.layer for mirror in self.mirrors.values()):
-            self._viewer.layers.selection.active = active
+            layers.selection.active = active
             active.mode = mode
         return layer
 
     def adopt(self, role: Role, layer: Labels) -> None:
-        if Mirror.is_taken(layer):
-            raise ValueError(f"'{layer.name}' is in use already, here or in another panel.")
+        if not _is_free(layer):
+            raise ValueError(f"'{layer.name}' is no Labels layer, or is in use already.")
         if layer.multiscale:
             raise ValueError(f"'{layer.name}' is multiscale, and napari cannot paint on such layers.")
         check_same_grid(layer, self._image)
@@ -103,7 +113,7 @@ class LayerSet:
         mirror = self.mirrors.pop(role)
         layer = mirror.layer
         mirror.release()
-        layer.events.brush_size.disconnect(self._brush_resized)
+        self.brush.release(layer)
         layer.events.selected_label.disconnect(self._picked)
         self._bind_keys(layer, False)
         del layer.undo, layer.redo
@@ -112,69 +122,63 @@ class LayerSet:
         if remove and layer in self._viewer.layers:
             self._viewer.layers.remove(layer)
 
+    def dress(self, label: int, structures: Mapping[int, Structure], **metadata: Any) -> None:
+        """Give the layers the current label, the colours, and what the writers need to know."""
+        coloured = [mirror for role, mirror in self.mirrors.items() if role != "background"]
+        for mirror in coloured:  # first, since napari announces the selected label again with new colours
+            mirror.make_room(label)
+            if mirror.layer.selected_label:
+                mirror.layer.selected_label = label
+        colours = {label: Structure.default(label).colour} | {k: s.colour for k, s in structures.items()}
+        for mirror in coloured:
+            mirror.set_colours(_FIRST_COLOURS | colours)
+            mirror.layer.metadata.update(metadata, structures=structures)
+        if background := self.mirrors.get("background"):
+            background.set_colours({1: BACKGROUND_COLOUR})
+            background.layer.metadata.update(metadata)
+
     def set_aside(self, aside: bool) -> None:
         """Hide the layers while another image is worked on, and leave their names to that one's."""
         for role, mirror in self.mirrors.items():
-            names = NAMES[role], f"{NAMES[role]} ({self._image.name})"
             if mirror.layer.name.startswith(NAMES[role]):
-                mirror.layer.name = names[aside]
-            mirror.layer.visible = not aside
+                mirror.layer.name = f"{NAMES[role]} ({self._image.name})" if aside else NAMES[role]
+        for layer in (self._image, *(mirror.layer for mirror in self.mirrors.values())):
+            if layer.visible == aside:
+                layer.visible = not aside
 
     def follow_image(self) -> None:
-        before, self._spacing = self.finest_step, spacing_of(self._image)
-        self._brush *= self.finest_step / before
+        self.brush.follow_image()
         for mirror in self.mirrors.values():
             for name, value in self.grid.items():
                 setattr(mirror.layer, name, value)
 
-    def take_brush(self, role: Role, mode: str = "paint") -> None:
-        layer = self.mirrors[role].layer
-        layer.visible = True
-        self._viewer.layers.selection.active = layer
-        layer.mode = mode
+    def take_brush(self, role: Role, label: int, mode: str) -> None:
+        layer, layers = self.mirrors[role].layer, self._viewer.layers
+        if not layer.visible:
+            layer.visible = True
+        if any(isinstance(x, Image) and x.visible for x in layers[layers.index(layer) :]):  # it covers them
+            layers.move_multiple(sorted(layers.index(m.layer) for m in self.mirrors.values()), len(layers))
+        layers.selection.active = layer
+        layer.selected_label, layer.mode = label, mode
 
-    @property
-    def brush(self) -> float:
-        """The brush's diameter in the image's units; it keeps it from one view to another."""
-        return self._brush
-
-    @brush.setter
-    def brush(self, diameter: float) -> None:
-        self._brush = diameter
-        self._fit_brush()
-
-    @property
-    def unit(self) -> str:
-        unit = self._image.units[-1]
-        return f"{unit:~P}" if str(unit) != "pixel" else "px" if set(self._spacing) == {1} else "mm"
-
-    @property
-    def finest_step(self) -> float:
-        """The unit of napari's brush size in the present view."""
-        spacing, extra = self._spacing, self._viewer.dims.ndim - self._image.ndim
-        shown = [spacing[axis - extra] for axis in self._viewer.dims.displayed if axis >= extra]
-        return min(shown or spacing)
-
-    @property
-    def is_outline(self) -> bool:
-        return self._contour > 0
+    def look_at(self, index: Sequence[int]) -> None:
+        dims = self._viewer.dims
+        dims.set_point(range(dims.ndim - len(index), dims.ndim), self._image.data_to_world(index))
 
     def show_outline(self, outline: bool) -> None:
-        self._contour = int(outline)
-        self._fit_contour()
+        self.is_outline = outline
+        self._fit_display()
 
     def _attach(self, role: Role, layer: Labels) -> None:
         mirror = self.mirrors[role] = Mirror(layer, self._viewer.dims)
         mirror.edited.connect(partial(self.edited.emit, role))
         mirror.refreshed.connect(partial(self.refreshed.emit, role))
         layer.undo, layer.redo = self._keys["Control-Z"], self._keys["Control-Shift-Z"]
-        layer.events.brush_size.connect(self._brush_resized)
         if role != "background":
             layer.events.selected_label.connect(self._picked)
+        self.brush.attach(layer)
         self._bind_keys(layer, True)
-        self._fit_brush()
-        if role == "result" and self._contour:
-            self._fit_contour()
+        self._fit_display()
 
     def _bind_keys(self, layer: Layer, bound: bool) -> None:
         for key, action in self._keys.items():
@@ -188,22 +192,19 @@ class LayerSet:
         if event.source.selected_label > 0:
             self.label_picked.emit(int(event.source.selected_label))
 
-    @property
-    def _brush_size(self) -> int:
-        return max(1, int(np.rint(self._brush / self.finest_step)))
-
-    def _brush_resized(self, event: Any) -> None:
-        if event.source.brush_size != self._brush_size:
-            self.brush = event.source.brush_size * self.finest_step
-
-    def _fit_brush(self) -> None:
-        for mirror in self.mirrors.values():
-            mirror.layer.brush_size = self._brush_size
-
-    def _fit_contour(self) -> None:
-        contour = self._contour if self._viewer.dims.ndisplay == 2 else 0  # napari has none in 3-D
+    def _fit_display(self) -> None:
+        """In 3-D napari draws no outlines, and would make a sparse layer dense."""
+        is_3d = self._viewer.dims.ndisplay == 3
+        contour = int(self.is_outline and not is_3d)
         if (layer := self.layer("result")) and layer.contour != contour:
             layer.contour, layer.opacity = contour, 1 if contour else _RESULT_OPACITY
+        for mirror in self.mirrors.values():
+            if is_3d and isinstance(mirror.layer.data, Blocks):
+                mirror.layer.visible = False
+
+
+def _is_free(layer: Layer) -> bool:
+    return isinstance(layer, Labels) and not Mirror.is_taken(layer)
 
 
 def _as_binding(action: Callable[[], object]) -> Callable[[Layer], None]:

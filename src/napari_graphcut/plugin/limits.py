@@ -87,7 +87,7 @@ class Limits(Container):
                 box = _box_of(shapes.data, session.cut.image.shape)
                 self._desk.action(lambda s=session, b=box: s.cut.set_params(box=b))()
                 if event.action == "added":
-                    self._desk.later(lambda s=session: s.is_closed or s.layers.take_brush("objects"))
+                    self._desk.later(lambda s=session: s.is_closed or s.take_brush())
 
 
 def _box_of(shapes: list[np.ndarray], shape: tuple[int, ...]) -> list[tuple[int, int]] | None:

@@ -39,7 +39,7 @@ class Mirror:
         self.dirty: list[Box] = []
         self._colours: Mapping[int, Colour] = {}
         self._view = self._present_view()
-        self._is_ours = False
+        self._is_ours = self._is_announced = False
         self._record(layer.data)
         self._events = [
             (layer.events.paint, self._painted),
@@ -64,17 +64,18 @@ class Mirror:
         self._array.listener = None
 
     def show(self, parts: Parts) -> None:
-        """Write only the voxels that change."""
-        old, self.parts, nothing = self.parts, parts, (Voxels.empty(self.shape), 0)
-        pairs = [(old.get(key, nothing), parts.get(key, nothing)) for key in old.keys() | parts.keys()]
-        pairs = [(before, after) for before, after in pairs if before[0] is not after[0]]
-        writes = [(before[0] - after[0], 0) for before, after in pairs]
-        writes += [(after[0] - before[0], after[1]) for before, after in pairs]
+        """Write only the voxels that change, and redraw only if there are any."""
+        old, self.parts = self.parts, parts
+        gone, come = self._only_in(old, parts), self._only_in(parts, old)
+        nothing = Voxels.empty(self.shape)
+        writes = [(voxels - come.get(value, nothing), 0) for value, voxels in gone.items()]
+        writes += [(voxels - gone.get(value, nothing), value) for value, voxels in come.items()]
         if writes := [(voxels, value) for voxels, value in writes if voxels]:
             self.make_room(max(value for _, value in writes))
-            with self._redrawing():
+            with self._as_ours():
                 for voxels, value in writes:
                     write_labels(self._plain, voxels, value)
+            self._redraw()
 
     def edits(self, within: Iterable[Box]) -> dict[int, Voxels]:
         """Return the voxels that differ from `parts`, by their new value. Any thread may ask."""
@@ -90,20 +91,20 @@ class Mirror:
         return {value: Voxels.union(self.shape, parts) for value, parts in sorted(found.items())}
 
     def take_edits(self) -> dict[int, Voxels]:
-        """Return the edits in `dirty` and undo them in the array, for `show` to bring back what counts."""
+        """Return the edits in `dirty`. They count among `parts` until the next `show`."""
         dirty, self.dirty = self.dirty, []
         if edits := self.edits(dirty):
-            with self._redrawing():
-                for slab in (slab for box in dirty for slab in boxes.slabs(box, 2**22)):
-                    if not np.array_equal(self._plain[slab], expected := self._expected(slab)):
-                        self._plain[slab] = expected
+            edited = Voxels.union(self.shape, list(edits.values()))
+            self.parts = {
+                key: (voxels - edited if boxes.overlap(voxels.box, edited.box) else voxels, value)
+                for key, (voxels, value) in self.parts.items()
+            } | {object(): (voxels, value) for value, voxels in edits.items() if value}
         return edits
 
     def set_colours(self, colours: Mapping[int, Colour]) -> None:
         if colours != self._colours:
             self._colours = colours
-            self.make_room(max(colours, default=0))
-            with self._redrawing():
+            with self._as_ours():
                 self.layer.colormap = DirectLabelColormap(color_dict=colour_table(colours))
 
     def make_room(self, label: int) -> None:
@@ -131,17 +132,27 @@ class Mirror:
             native = np.dtype(data.dtype).newbyteorder("=")
             self._array = np.require(np.asarray(data), native, "CW").view(RecordedArray)
         self._array.listener = self._written
-        with self._redrawing():
+        with self._as_ours():
             self.layer.data = self._array
 
+    def _only_in(self, parts: Parts, others: Parts) -> dict[int, Voxels]:
+        found: dict[int, list[Voxels]] = {}
+        for key, (voxels, value) in parts.items():
+            if others.get(key) != (voxels, value):
+                found.setdefault(value, []).append(voxels)
+        return {value: Voxels.union(self.shape, sets) for value, sets in found.items()}
+
     @contextmanager
-    def _redrawing(self) -> Iterator[None]:
+    def _as_ours(self) -> Iterator[None]:
         was_ours, self._is_ours = self._is_ours, True
         try:
             yield
-            self.layer.refresh(thumbnail=False, highlight=False, extent=False)
         finally:
             self._is_ours = was_ours
+
+    def _redraw(self) -> None:
+        with self._as_ours():
+            self.layer.refresh(thumbnail=False, highlight=False, extent=False)
 
     def _written(self, box: Box) -> None:
         if self._is_ours:
@@ -150,9 +161,14 @@ class Mirror:
             box = boxes.union(self.dirty.pop(), box) or box
         self.dirty.append(box)
         if not self.is_mid_stroke:
+            napari_draws, self._is_announced = self._is_announced, False
             self.edited.emit()
+            if not napari_draws:
+                self._redraw()
 
     def _painted(self) -> None:
+        """`paint` comes at the end of a stroke, but before the write of a single scripted dab."""
+        self._is_announced = not self.is_mid_stroke and not self.dirty
         if self.dirty:
             self.edited.emit()
 
@@ -164,7 +180,6 @@ class Mirror:
             self.refreshed.emit()
         elif tuple(data.shape) == self.shape:
             self._record(data)
-            self.make_room(max(self._colours, default=0))
             self._written(boxes.whole(self.shape))
         else:
             self.edited.emit()

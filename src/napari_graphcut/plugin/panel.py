@@ -15,6 +15,7 @@ from napari.layers import Image, Labels
 from qtpy.QtCore import QCoreApplication, QEventLoop, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea
 
+from .. import checks
 from ..io.errors import Series
 from ..io.volume import Volume
 from ..monitor import Monitor
@@ -27,17 +28,17 @@ from .layerset import Role
 from .more import more_sections
 from .recovery import Recovery
 from .review_bar import ReviewBar
-from .settings import Settings
+from .settings import MAIN, Settings
 from .status import Status
 from .structure_list import StructureList
 from .tools import Tools
 from .view import View
-from .widgets import column, field, ignore_wheel, layer_choice, show_value, tighten
+from .widgets import NARROW, column, field, ignore_wheel, layer_choice, show_value, tighten
 
 if TYPE_CHECKING:
     from ..cohort.review import Review
 
-_WIDTH = 310
+_WIDTH = 330
 
 
 class Panel(Container):
@@ -60,8 +61,8 @@ class Panel(Container):
         self.sections = more_sections(self)
         self.recovery = Recovery(desk, self.files)
         self.review_bar: ReviewBar | None = None
-        main = [self.recovery, self.open_bar, field("Image", self.image_choice, width=80), self.view]
-        main += [self.structures, self.tools, self.settings.column("region", "lam")]
+        main = [self.recovery, self.open_bar, field("Image", self.image_choice, width=NARROW), self.view]
+        main += [self.structures, self.tools, self.settings.column(*MAIN)]
         self._scrolled = column(*main, *self.sections.values())
         super().__init__(widgets=[self.status, self.save_bar], labels=False)
         self._lay_out()
@@ -119,7 +120,7 @@ class Panel(Container):
 
     @label.setter
     def label(self, label: int) -> None:
-        self.desk.work.select(label)
+        self.desk.work.select(checks.label(label, least=1))
 
     def set_params(self, **params: Any) -> None:
         """Change some of the `Params`; the controls follow."""

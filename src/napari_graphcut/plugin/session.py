@@ -21,7 +21,7 @@ from ..segmenter import Result, Segmenter
 from ..structures import Structure, ancestors
 from ..voxels import Voxels
 from ..workspace import Snapshot
-from .geometry import array_of, spacing_of, to_world
+from .geometry import spacing_of
 from .layers import volume_of
 from .layerset import NAMES, LayerSet, Role
 from .mirror import Parts
@@ -32,8 +32,6 @@ from .worker import Job, Worker
 if TYPE_CHECKING:
     from napari.components import ViewerModel
     from napari.layers import Image
-
-_BACKGROUND_COLOUR = (0.2, 0.4, 1.0)
 
 
 class Session:
@@ -54,18 +52,17 @@ class Session:
         self.volume = volume_of(image)
         self.channels: tuple[Image, ...] = ()  # the layers that serve besides the image
         self.stack: Volume | None = None  # the image with those
-        self._source = array_of(image), to_world(image), image.units
         is_video = self.volume.time_axis is not None and image.ndim == 3
         self.cut = self._segmenter(({"time_link": 1} if is_video else {}) | image.metadata.get("params", {}))
         self.label = 1
         self.live = True
         self.is_closed = False
-        self.seconds = 0.0  # from the last change to its result
+        self.seconds = 0.0  # that the result took
         self.masks: Mapping[int, Voxels] = {}  # on screen; each structure with its children
         self.path: Path | None = None  # of its workspace
         self.imported_files: list[Path] = []
         self.saved: tuple[State, Params] | None = None
-        self.changed_at = self._asked = time.monotonic()
+        self.changed_at = time.monotonic()
         self._seen: tuple[State, Params] | None = None
         self._shown: tuple[State, Params] | None = None
         self._result: Parts = {}
@@ -141,6 +138,16 @@ class Session:
                 self.layers.mirrors[role].show(self._parts(role))
         self._dress()
 
+    def take_brush(self, role: Role = "objects", mode: str = "paint") -> None:
+        self.restore_layers()
+        self.layers.take_brush(role, self.label if role == "objects" else 1, mode)
+
+    def look_at_seeds(self) -> None:
+        """Go to the slice of the last object stroke, or into an imported mask."""
+        sets = (*self.state.imported.values(), *(s.seeds for s in self.state.strokes if s.label))
+        if last := next(filter(None, reversed(sets)), None):
+            self.layers.look_at([axis[len(axis) // 2] for axis in last.index(most=100)])
+
     def redraw(self) -> None:
         self._seen = None
         self.sync()
@@ -161,15 +168,12 @@ class Session:
         self.use(cut)
 
     def follow_image(self) -> None:
-        """Keep the strokes if the image's values or its transform have changed."""
-        data, transform = array_of(self.image), to_world(self.image)
-        is_moved = not np.array_equal(transform, self._source[1]) or self.image.units != self._source[2]
-        if is_moved or data is not self._source[0]:
-            self._source, self.volume = (data, transform, self.image.units), volume_of(self.image)
-            self.layers.follow_image()
-            if self.channels:
-                self._notices.add("The image has changed, so choose its other channels again.")
-            self.use_channels((), None)
+        """Keep the strokes, now that the image's values or its transform have changed."""
+        self.volume = volume_of(self.image)
+        self.layers.follow_image()
+        if self.channels:
+            self._notices.add("The image has changed, so choose its other channels again.")
+        self.use_channels((), None)
 
     def sync(self) -> None:
         """Follow any change to the layers, the journal or the parameters. Without one it costs nothing."""
@@ -187,7 +191,6 @@ class Session:
         self.changed.emit()
 
     def solve(self) -> None:
-        self._asked = time.monotonic()
         self._worker.interrupt()
         self.run("Cutting", lambda monitor: None, yields=True)
 
@@ -269,7 +272,7 @@ class Session:
         if mirror := self.layers.mirrors.get("result"):
             mirror.show(self._result)
         if is_news:
-            self.seconds = time.monotonic() - self._asked
+            self.seconds = self._worker.seconds
             self.solved.emit()
 
     def _parts(self, role: Role) -> Parts:
@@ -279,16 +282,4 @@ class Session:
         return {(s.serial, s.label): (s.seeds, s.label or 1) for s in self.state.strokes if s.layer == role}
 
     def _dress(self) -> None:
-        mirrors = self.layers.mirrors
-        coloured = [mirror for role, mirror in mirrors.items() if role != "background"]
-        for mirror in coloured:  # first, since napari announces the selected label again with new colours
-            mirror.make_room(self.label)
-            if mirror.layer.selected_label:
-                mirror.layer.selected_label = self.label
-        for mirror in coloured:
-            mirror.set_colours({label: structure.colour for label, structure in self.structures.items()})
-            mirror.layer.metadata["structures"] = self.cut.structures
-        if "background" in mirrors:
-            mirrors["background"].set_colours({1: _BACKGROUND_COLOUR})
-        for mirror in mirrors.values():
-            mirror.layer.metadata.update(volume=self.volume, inputs=self.inputs)  # for the writers
+        self.layers.dress(self.label, self.cut.structures, volume=self.volume, inputs=self.inputs)

@@ -11,8 +11,9 @@ from ..energy.model import IntensityModel
 from ..params import DEFAULTS, SPECS, Params
 from .desk import Desk
 from .session import Session
-from .widgets import Dial, choice, column, field, show_value
+from .widgets import NARROW, WIDE, Dial, choice, column, field, show_value
 
+MAIN = "region", "lam"
 WEIGHTS = "w_intensity", "w_texture", "w_shape", "w_distance"
 _SPANS = {"lam": (0.01, 100), "sigma": (0.01, 100)}  # of the slider; the box beside it takes the full range
 _SIGMA_SPAN = 0.001, 1  # of the image's window
@@ -28,8 +29,9 @@ class Settings:
         self.fields: dict[str, Widget] = {}
         for name, spec in SPECS.items():
             if spec.kind in (str, bool, int, float):
+                width = NARROW if name in MAIN else WIDE
                 control = self.controls[name] = self._control(name)
-                self.fields[name] = control if spec.kind is bool else field(spec.label, control)
+                self.fields[name] = control if spec.kind is bool else field(spec.label, control, width=width)
                 control.changed.connect(desk.action(partial(self._set, name)))
         self.estimate = CheckBox(value=True, text="Estimate σ from the image", tooltip=SPECS["sigma"].help)
         self.estimate.changed.connect(

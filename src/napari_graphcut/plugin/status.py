@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-
 from magicgui.widgets import CheckBox, Container, ProgressBar
 
 from .desk import Desk
@@ -37,7 +35,7 @@ class Status(Container):
     def refresh(self) -> None:
         desk = self._desk
         job, session = desk.worker.job, desk.session
-        is_long = bool(job and time.perf_counter() - job.started > _PATIENCE)
+        is_long = desk.worker.seconds > _PATIENCE
         if job and is_long:
             stage, share = job.stage or (job.title, None)
             if desk.worker.is_compiling:

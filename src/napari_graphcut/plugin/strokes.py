@@ -8,8 +8,9 @@ from .. import boxes
 from ..monitor import Monitor
 from ..voxels import Voxels
 from .layerset import Role
+from .mirror import Parts
 from .notices import Notices
-from .warmup import edits_are_ready
+from .warmup import edits_are_ready, prepare_painting
 
 if TYPE_CHECKING:
     from napari.layers import Labels
@@ -50,17 +51,18 @@ class Strokes:
             self._session.sync()
 
     def _record(self, role: Role) -> None:
-        cut = self._session.cut
+        cut, mirror = self._session.cut, self._layers.mirrors[role]
+        shown = mirror.parts
         with self._notices.shown(), cut.one_step():
-            for value, voxels in self._layers.mirrors[role].take_edits().items():
+            for value, voxels in mirror.take_edits().items():
                 if role == "result":
-                    self._hold(voxels, value)
+                    self._hold(voxels, value, shown)
                 elif value:
                     cut.add_seeds(voxels, value if role == "objects" else 0)
                 else:
                     cut.remove_seeds(voxels, role)
 
-    def _hold(self, voxels: Voxels, label: int) -> None:
+    def _hold(self, voxels: Voxels, label: int, shown: Parts) -> None:
         """Keep a stroke by hand on the result, as seeds that teach nothing unless they are the first."""
         cut, state = self._session.cut, self._session.state
         self._notices.add("Your stroke on the result is kept as seeds.")
@@ -68,7 +70,7 @@ class Strokes:
             is_known = label in state.imported or any(stroke.label == label for stroke in state.strokes)
             cut.add_seeds(voxels, label, teaches=not is_known)
             return
-        for part, erased in self._layers.mirrors["result"].parts.values():
+        for part, erased in shown.values():
             structure = cut.structures.get(erased)
             cut.add_seeds(voxels & part, (structure and structure.parent) or 0, teaches=False)
 
@@ -78,6 +80,7 @@ class Strokes:
 
         def work(monitor: Monitor) -> dict[int, Voxels]:
             self._scans.discard(role)
+            prepare_painting(mirror.layer.data.dtype)
             return mirror.edits([boxes.whole(mirror.shape)])
 
         def done(edits: dict[int, Voxels]) -> None:
@@ -91,6 +94,7 @@ class Strokes:
                 session.select_known()
                 if "params" in session.image.metadata:  # a sample's own seeds are no work to lose
                     session.mark_saved()
+                    session.look_at_seeds()
             session.redraw() if is_new else session.sync()
 
         if is_new or role not in self._scans:

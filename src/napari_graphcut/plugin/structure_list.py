@@ -50,7 +50,7 @@ class StructureList(Container):
         session = self._desk.work
         session.define(session.label)
         session.select(session.cut.add_structure())
-        self._take_brush()
+        self._desk.work.take_brush()
         return session.label
 
     def delete(self) -> None:
@@ -142,14 +142,10 @@ class StructureList(Container):
         session = self._desk.work
         self.set_locked(session.label, not session.structures[session.label].locked)
 
-    def _take_brush(self) -> None:
-        self._desk.work.restore_layers()
-        self._desk.work.layers.take_brush("objects")
-
     def _chosen(self, place: int) -> None:
         if 0 <= place < len(self._listed):
             self._desk.work.select(self._listed[place].label)
-            self._take_brush()
+            self._desk.work.take_brush()
             self._desk.follow()
 
     def _clicked(self, place: int, column: int) -> None:
@@ -178,7 +174,10 @@ def _table() -> QTableWidget:
     table.setShowGrid(False)
     table.setWordWrap(False)
     table.setToolTip("The brush paints the chosen structure.")
-    table.setStyleSheet("QHeaderView::section { padding: 0 2px }")
+    table.setStyleSheet(
+        "QHeaderView::section { padding: 0 2px }"
+        "QTableView::indicator:unchecked { width: 11px; height: 11px; border: 1px solid gray }"
+    )
     rows, columns = table.verticalHeader(), table.horizontalHeader()
     rows.hide()
     rows.setMinimumSectionSize(_ROW_HEIGHT)

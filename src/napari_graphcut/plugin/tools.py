@@ -13,7 +13,7 @@ from .desk import Desk
 from .geometry import shape_of
 from .layerset import Role
 from .session import Session
-from .widgets import Dial, button, field, row, show_value, tighten
+from .widgets import NARROW, Dial, button, field, row, show_value, tighten
 
 
 class Tools(Container):
@@ -31,7 +31,7 @@ class Tools(Container):
         self.background = self._tool("Background", "Paint outside it (S switches brush).", "background")
         self.erase = button("Erase", "Erase seeds of the brush in hand (E).", act(self._erase), True)
         self.size = Dial("The brush's diameter; [ and ] change it too.", 5, (1, 50), (1e-9, 1e9))
-        self._size_field = field("Brush", self.size, width=80)
+        self._size_field = field("Brush", self.size, width=NARROW)
         self.undo = button("Undo", "Take back the last edit, on any layer (Ctrl+Z).", desk.keys["Control-Z"])
         self.redo = button("Redo", "Bring it back (Ctrl+Shift+Z).", desk.keys["Control-Shift-Z"])
         self.relearn = button(
@@ -51,18 +51,14 @@ class Tools(Container):
         )
         super().__init__(widgets=[rows[0], self._size_field, rows[1]], labels=False)
         tighten(self)
-        self.size.changed.connect(act(lambda size: setattr(desk.work.layers, "brush", size)))
+        self.size.changed.connect(act(lambda size: setattr(desk.work.layers.brush, "diameter", size)))
         desk.beat.connect(self.refresh)
         desk.changed.connect(self.refresh)
         desk.closing.connect(self._disarm)
 
     def take(self, role: Role, mode: str = "paint") -> None:
-        session = self._desk.work
         self._disarm()
-        session.restore_layers()
-        layer = session.layers.mirrors[role].layer
-        layer.selected_label = session.label if role == "objects" else 1
-        session.layers.take_brush(role, mode)
+        self._desk.work.take_brush(role, mode)
 
     def switch(self) -> None:
         self.take("background" if self._in_hand(self._desk.work) == "objects" else "objects")
@@ -93,10 +89,10 @@ class Tools(Container):
         self.erase.native.setChecked(mode == "erase")
         self.island.native.setChecked(self._is_picking)
         self.undo.enabled, self.redo.enabled = journal.position > 0, journal.position < len(journal.steps)
-        if self.size.value != (size := round(session.layers.brush, 9)):
-            show_value(self.size, size)
-        self._size_field[0].value = f"Brush ({session.layers.unit})"
-        self.size.set_span((step := session.layers.finest_step, 80 * step))
+        brush = session.layers.brush
+        show_value(self.size, round(brush.diameter, 9))
+        self._size_field[0].value = f"Brush ({brush.unit})"
+        self.size.set_span((brush.finest_step, 80 * brush.finest_step))
 
     def _tool(self, label: str, tooltip: str, role: Role) -> Any:
         return button(label, tooltip, self._desk.action(partial(self.take, role)), checkable=True)

@@ -27,6 +27,7 @@ _3D_BYTES_PER_VOXEL = 8  # the image as a texture, and the three label layers
 class View(Container):
     def __init__(self, desk: Desk) -> None:
         self._desk, act = desk, desk.action
+        self._hid_image = False
         desk.keys |= {
             "A": act(self._next_plane),
             "T": act(self._toggle_outline),
@@ -67,7 +68,6 @@ class View(Container):
                 middle = session.image.data_to_world([(side.start + side.stop) // 2 for side in voxels.box])
                 viewer.dims.set_point(viewer.dims.ndim + axis, middle[axis])
         viewer.dims.last_used = viewer.dims.order[-3]
-        session.image.visible = True
         viewer.reset_view()
 
     def set_window(self, name: str | None) -> None:
@@ -82,6 +82,8 @@ class View(Container):
         session = self._desk.session
         self.enabled = session is not None
         if session:
+            if self._hid_image and self._desk.viewer.dims.ndisplay == 2:
+                session.image.visible, self._hid_image = True, False
             self._planes_row.native.setVisible(len(session.volume.spatial_shape) == 3)
             for name, plane in self.planes.items():
                 plane.native.setChecked(name == self._plane())
@@ -107,13 +109,13 @@ class View(Container):
         session, viewer = self._desk.work, self._desk.viewer
         if viewer.dims.ndisplay == 3:
             self.show_plane("Axial")
-            session.layers.take_brush("objects")
+            session.take_brush()
             return
         voxels = int(np.prod(session.volume.spatial_shape))
         require_memory(voxels * _3D_BYTES_PER_VOXEL, "The 3-D view", "Export an STL surface instead.")
-        session.restore_layers()
-        session.layers.take_brush("objects", "pan_zoom")
-        session.image.visible = not session.has_result  # it would hide the result
+        session.take_brush(mode="pan_zoom")
+        if session.has_result:  # the image would hide it
+            session.image.visible, self._hid_image = False, True
         viewer.dims.order = tuple(range(viewer.dims.ndim))
         viewer.dims.ndisplay = 3
         viewer.scene.camera.set_view_direction((0, 1, 0), (-1, 0, 0))  # from the front, head up

@@ -6,9 +6,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from magicgui.widgets import ComboBox, Container, FloatSpinBox, Label, PushButton, Slider, Widget
 from magicgui.widgets.bases import ValuedContainerWidget
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QLocale, QObject, Qt
 from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QMenu, QSizePolicy, QWidget
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from napari.layers import Layer
 
 _SLIDER_STEPS = 200
-_LABEL_WIDTH = 118
+WIDE, NARROW = 122, 84  # of labels
 
 
 def column(*widgets: Widget, layout: str = "vertical") -> Container:
@@ -34,10 +35,12 @@ def tighten(box: Widget) -> None:
     box.native.layout().setSpacing(4)
 
 
-def field(label: str, *widgets: Widget, width: int = _LABEL_WIDTH) -> Container:
+def field(label: str, *widgets: Widget, width: int = WIDE) -> Container:
     """Return controls with their label beside them."""
     caption = text(label, tooltip=widgets[0].tooltip)
-    caption.native.setFixedWidth(width)
+    caption.native.setWordWrap(False)
+    caption.native.setMinimumWidth(width)
+    caption.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
     return row(caption, *widgets)
 
 
@@ -92,11 +95,16 @@ def menu(
 def number(tooltip: str, value: float = 0, limits: Sequence[float] = (-1e30, 1e30)) -> FloatSpinBox:
     made = FloatSpinBox(value=value, min=limits[0], max=limits[1], tooltip=tooltip)
     made.native.setDecimals(12)
-    made.native.textFromValue = lambda shown: f"{shown:.4g}" if abs(shown) < 1e4 else f"{shown:.0f}"
+    made.native.textFromValue = _number_text
+    made.native.setLocale(QLocale.c())  # which reads that text back
     made.native.setKeyboardTracking(False)
     made.native.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
     made.native.setStyleSheet("min-width: 46px; max-width: 46px; padding: 1px 2px")
     return made
+
+
+def _number_text(value: float) -> str:
+    return np.format_float_positional(value, 4, fractional=abs(value) >= 1000, trim="-")
 
 
 def show_value(widget: Widget, value: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections import deque
@@ -59,6 +60,11 @@ class Worker(QObject):
     def is_compiling(self) -> bool:
         return self._compiling.depth > 0
 
+    @property
+    def seconds(self) -> float:
+        """How long the present job has taken."""
+        return time.perf_counter() - self.job.started if self.job else 0
+
     def submit(self, job: Job) -> None:
         self._queue.append(job)
         self._start()
@@ -86,8 +92,8 @@ class Worker(QObject):
             job = self.job = self._queue.popleft()
             job.started = time.perf_counter()
             job.monitor = Monitor(self._report)
-            # A daemon, since compiling cannot be cancelled and must not keep the program from ending.
-            threading.Thread(target=self._run, args=(job,), name="graph cut", daemon=True).start()
+            # Compiling for a cut cannot be cancelled, and must not delay the exit; a write has to finish.
+            threading.Thread(target=self._run, args=(job,), name="graph cut", daemon=job.yields).start()
 
     def _report(self, stage: str, done: float | None) -> None:
         if self.job:
@@ -99,7 +105,8 @@ class Worker(QObject):
                 self._outcome = job.work(job.monitor), None
         except Exception as error:
             self._outcome = None, error
-        self._finished.emit()
+        with contextlib.suppress(RuntimeError):  # Qt may have ended
+            self._finished.emit()
 
     def _deliver(self) -> None:
         (value, error), self._outcome = self._outcome, (None, None)
