@@ -18,8 +18,7 @@ from ..structures import Structure
 from .contributions import _is_on_screen, _with_progress
 from .launch import open_panel
 from .layers import LayerData, colour_table, grid_of, volume_layers
-from .layerset import NAMES
-from .session import _BACKGROUND_COLOUR
+from .layerset import BACKGROUND_COLOUR, NAMES
 from .why_costs import LARGEST_SIDE
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 
 def _seeded(make: Callable[[], samples.Sample]) -> list[LayerData]:
     sample = make()
-    blue = {1: Structure(1, "Background", _BACKGROUND_COLOUR)}
+    blue = {1: Structure(1, "Background", BACKGROUND_COLOUR)}
     layers = [
         _image(sample.volume, sample.volume.name, sample.params),
         _labels(sample.background, NAMES["background"], sample.volume, blue, opacity=1),
@@ -100,5 +99,5 @@ def _introduce(panel: Panel, words: str) -> None:
     dims.set_point(range(dims.ndim - image.ndim, dims.ndim), middle)
     panel.viewer.fit_to_view(layers=[image])
     if max(session.volume.shape) <= LARGEST_SIDE:
-        session.layers.brush = 1
+        session.layers.brush.diameter = 1
         panel.sections["Why this cut?"].expand()

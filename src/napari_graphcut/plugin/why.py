@@ -9,21 +9,26 @@ import numpy as np
 from magicgui.widgets import CheckBox, Container, SpinBox
 from napari.layers import Image
 from napari.utils import Colormap
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QScrollArea
 
 from .. import boxes
 from ..energy.model import IntensityModel
 from ..monitor import Monitor
+from ..params import SPECS
 from ..segmenter import Segmenter
 from .geometry import to_world
-from .session import _BACKGROUND_COLOUR, Session
+from .layerset import BACKGROUND_COLOUR
+from .session import Session
 from .why_costs import LARGEST_SIDE, TinyGraph, boundary_weights, region_costs
 from .why_plots import EnergyBar, GraphPlot, ModelPlot, figure
-from .widgets import field, row, show_value, text, tighten
+from .widgets import Dial, column, field, row, show_value, text, tighten
 
 if TYPE_CHECKING:
     from .panel import Panel
 
 REGION, BOUNDARY = "Region cost", "Boundary weights"
+_DIALS = {"lam": "λ", "sigma": "σ"}
 
 
 class Reasons(NamedTuple):
@@ -49,10 +54,15 @@ class WhySection(Container):
             "Region: what voxels pay for a label that they do not prefer. Boundary: the links that are cut.",
         )
         self.graph = GraphPlot(
-            230,
+            210,
             "Thicker links cost more. Grey n-links join neighbours, and coloured t-links join pixels to the "
             "terminals. The common part of a pixel's two t-links is left out, since every cut pays it.",
         )
+        # The panel's own two are out of view from here.
+        self.dials = {name: Dial(SPECS[name].help, 1, (0.01, 100), SPECS[name].limits) for name in _DIALS}
+        self._dial_rows = column(*(field(_DIALS[name], dial, width=12) for name, dial in self.dials.items()))
+        for name, dial in self.dials.items():
+            dial.changed.connect(desk.action(partial(self._set, name)))
         self.channel = SpinBox(value=1, min=1, tooltip="The channel whose histograms are shown.")
         self._channel_row = field("Channel", self.channel)
         self.words = text(tooltip="The energy is λ × region + boundary, and the cut is its minimum.")
@@ -63,6 +73,7 @@ class WhySection(Container):
         self.wanted = {name: CheckBox(text=name, tooltip=tip) for name, tip in tips.items()}
         widgets = [
             self.graph.boxed(),
+            self._dial_rows,
             self.energy.boxed(),
             self.words,
             self._channel_row,
@@ -70,6 +81,8 @@ class WhySection(Container):
         ]
         super().__init__(widgets=[*widgets, row(*self.wanted.values())], labels=False)
         tighten(self)
+        self._reveal = QTimer(self.native, singleShot=True, interval=50)  # once the layout has made room
+        self._reveal.timeout.connect(partial(self._scroll, panel.native.findChild(QScrollArea)))
         self._draw()
         self.channel.changed.connect(self._draw)
         desk.beat.connect(self.refresh)
@@ -97,9 +110,18 @@ class WhySection(Container):
         elif self.reasons.words != (words := "There is no up-to-date cut to explain."):
             self._show(session, Reasons(words))
 
+    def _scroll(self, area: QScrollArea) -> None:
+        for widget in (self.native, self.graph):
+            area.ensureWidgetVisible(widget, 0, 0)
+
+    def _set(self, name: str, value: float) -> None:
+        self._desk.work.cut.set_params(**{name: value})
+
     def _show(self, session: Session | None, reasons: Reasons) -> None:
         if session is not self._desk.session:
             return
+        if reasons.graph and not self.reasons.graph:
+            self._reveal.start()
         self.reasons = reasons
         self._draw()
         for name in self.layers.keys() - {name for name, *_ in reasons.maps}:
@@ -111,8 +133,14 @@ class WhySection(Container):
 
     def _draw(self) -> None:
         reasons, session = self.reasons, self._desk.session
-        colour = session.structures[session.label].colour if session else _BACKGROUND_COLOUR
+        colour = session.structures[session.label].colour if session else BACKGROUND_COLOUR
         self.words.value = reasons.words
+        self._dial_rows.native.setVisible(reasons.graph is not None)
+        if session and reasons.graph and session.is_current:
+            low, high = session.volume.window
+            show_value(self.dials["lam"], session.cut.params.lam)
+            show_value(self.dials["sigma"], session.cut.sigma(session.label) or high - low)
+            self.dials["sigma"].set_span(((high - low) / 100, high - low))
         self.channel.max = reasons.model.channels if reasons.model else 1
         self._channel_row.native.setVisible(self.channel.max > 1)
         self.wanted[BOUNDARY].native.setVisible(not session or session.cut.params.graph == "voxels")
@@ -133,7 +161,7 @@ class WhySection(Container):
         shift[:-1, -1] = self.reasons.origin
         looks: dict[str, Any] = {"affine": to_world(image) @ shift, "contrast_limits": limits}
         if name == REGION:
-            colours = [_BACKGROUND_COLOUR, (0, 0, 0), session.structures[session.label].colour]
+            colours = [BACKGROUND_COLOUR, (0, 0, 0), session.structures[session.label].colour]
             looks["colormap"] = Colormap(colours, name=f"Background to {colours[-1]}")
         layer = self.layers.get(name)
         if layer and layer.metadata["image"] == image.unique_id:
@@ -147,8 +175,9 @@ class WhySection(Container):
             "axis_labels": image.axis_labels,
             "metadata": {"image": image.unique_id},
         }
-        self.layers[name] = session.layers.add(Image(values, name=name, rgb=False, **grid, **looks))
-        layers.move(len(layers) - 1, layers.index(image) + 1)  # under the seeds and the result
+        self.layers[name] = session.layers.add(
+            Image(values, name=name, rgb=False, **grid, **looks), under=True
+        )
 
 
 def _reasons(cut: Segmenter, label: int, names: list[str], monitor: Monitor) -> Reasons:
@@ -161,8 +190,8 @@ def _reasons(cut: Segmenter, label: int, names: list[str], monitor: Monitor) -> 
     is_tiny = is_voxels and why.inside.ndim == 2 and max(cut.image.shape) <= LARGEST_SIDE
     if graph := TinyGraph.of(why) if is_tiny else None:
         words = (
-            f"The dashed links are the cut. They cost {figure(graph.cut_cost)}, and the maximum flow is {flow}. "
-            f"A seed's t-link costs K = {figure(graph.k)}, more than all its n-links, so it is never cut."
+            f"The dashed cut costs {figure(graph.cut_cost)}, and the maximum flow is {flow}. A seed's t-link "
+            f"costs K = {figure(graph.k)}, more than all its n-links, so it is never cut."
         )
     else:
         words = f"No cut that obeys the seeds costs less than this one: {flow}, the maximum flow."

@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
 from ..structures import Colour
-from .session import _BACKGROUND_COLOUR
+from .layerset import BACKGROUND_COLOUR
 from .why_costs import Pixel, TinyGraph
 
 _LINE = 16  # the height of a line of text
@@ -41,7 +41,7 @@ class Picture(QWidget):
 
     def present(self, subject: Any, colour: Colour) -> None:
         self.subject = subject
-        self.colours = QColor.fromRgbF(*colour), QColor.fromRgbF(*_BACKGROUND_COLOUR)
+        self.colours = QColor.fromRgbF(*colour), QColor.fromRgbF(*BACKGROUND_COLOUR)
         self.parentWidget().setVisible(subject is not None)
         self.update()
 
@@ -70,7 +70,8 @@ class ModelPlot(Picture):
         centres, *shares = self.subject
         floor, highest = self.height() - _LINE - 1, max(curve.max() for curve in shares)
         across = np.linspace(0, self.width(), len(centres))
-        legend = (_LEFT, "Pr(I | object)"), (_RIGHT, "Pr(I | background)")
+        sides = (_LEFT, _RIGHT) if shares[0] @ centres < shares[1] @ centres else (_RIGHT, _LEFT)
+        legend = zip(sides, ("Pr(I | object)", "Pr(I | background)"), strict=True)
         for curve, colour, (side, words) in zip(shares, self.colours, legend, strict=True):
             heights = floor - (floor - _LINE - 2) * curve / highest
             outline = [QPointF(0, floor), *map(QPointF, across, heights), QPointF(self.width(), floor)]

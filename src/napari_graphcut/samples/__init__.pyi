@@ -1,3 +1,5 @@
+from .anatomy import bones as bones
+from .anatomy import kidney as kidney
 from .bundled import HEAD as HEAD
 from .bundled import HEAD_BACKGROUND as HEAD_BACKGROUND
 from .bundled import HEAD_OBJECTS as HEAD_OBJECTS
@@ -7,12 +9,10 @@ from .downloads import abdomen as abdomen
 from .downloads import fetch_all as fetch_all
 from .downloads import sample_folder as sample_folder
 from .downloads import tumour as tumour
-from .sample import Sample as Sample
-from .sample import draw as draw
-from .anatomy import bones as bones
-from .anatomy import kidney as kidney
 from .figures import gestalt as gestalt
 from .figures import noise as noise
 from .figures import texture as texture
 from .figures import tiny as tiny
 from .figures import video as video
+from .sample import Sample as Sample
+from .sample import draw as draw

@@ -50,7 +50,7 @@ def bones(seed: int = 0) -> Sample:
         named("Bone"),
         "One click and two strokes find every bone. Set Detail (λ) to 0 to lose the ribs, or to 100 to gain "
         "specks of the liver. Channels and layers > Without it removes the bone.",
-        {"region": "histogram", "lam": 0.3},
+        {"region": "histogram", "lam": 0.1},
         truth.astype(np.uint8),
     )
 

@@ -24,6 +24,5 @@ def head() -> Sample:
         objects,
         background,
         named("Lateral ventricles", "Caudate nuclei", "Cerebellum"),
-        "Scroll through the slices, and paint where the result is wrong. The image is the Colin 27 template, "
-        "© 1993–2009 Louis Collins, McConnell Brain Imaging Centre, Montreal Neurological Institute.",
+        "The Colin 27 template, © 1993–2009 Louis Collins, Montreal Neurological Institute.",
     )

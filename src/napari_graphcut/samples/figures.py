@@ -11,19 +11,21 @@ from ..io.volume import Volume
 from . import textures
 from .sample import Sample, draw, named
 
+_MM = (1, 1)  # napari warns when layers in pixels meet the scans' millimetres
+
 
 def tiny() -> Sample:
     """Fig. 1: nine pixels with one seed of each kind, few enough to draw the graph."""
-    image = np.array([[20, 30, 150], [40, 100, 190], [70, 170, 200]], np.uint8)
+    image = np.array([[20, 30, 170], [40, 90, 190], [130, 60, 200]], np.uint8)
     objects, background = np.zeros((2, 3, 3), np.uint8)
     objects[2, 2] = background[0, 0] = 1
     return Sample(
-        Volume.from_array(image, name="Nine-pixel phantom", stated_window=(0, 255)),
+        Volume.from_array(image, _MM, name="Nine-pixel phantom", stated_window=(0, 255)),
         objects,
         background,
         named("Object"),
-        "Open 'Why this cut?' to see the graph. Then move λ and σ, and watch its links change.",
-        {"region": "histogram", "lam": 0.05, "sigma": 60},
+        "Under 'Why this cut?', raise λ until the lower left pixel joins the object.",
+        {"region": "histogram", "lam": 0.1, "sigma": 60},
     )
 
 
@@ -39,12 +41,12 @@ def gestalt(seed: int = 0) -> Sample:
     draw(objects, [(84, 72), (84, 96)], radius=2)
     draw(background, [(14, 24), (14, 143)], radius=2)
     return Sample(
-        Volume.from_array(image, name="Gestalt phantom", stated_window=(0, 255)),
+        Volume.from_array(image, _MM, name="Gestalt phantom", stated_window=(0, 255)),
         objects,
         background,
         named("Group"),
-        "Move Detail (λ). At 0.01 the object shrinks onto its seeds, at 0.15 the close blocks form one group, "
-        "and at 3 every block stands alone.",
+        "Move Detail (λ). At 0.01 the object shrinks onto its seeds, at 0.15 the close blocks form one "
+        "group, and at 3 every block stands alone.",
         {"region": "histogram", "lam": 0.15, "sigma": 130},
         ndi.binary_closing(is_block & is_near, np.ones((3, 3))).astype(np.uint8),
     )
@@ -70,7 +72,7 @@ def video(seed: int = 0) -> Sample:
         draw(objects[frame], [(row, column - 15), (row, column + 15)])
         draw(background[frame], [(20, 10), (20, 150)])
     return Sample(
-        Volume.from_array(image, time_axis=0, name="Video phantom"),
+        Volume.from_array(image, _MM, time_axis=0, name="Video phantom"),
         objects,
         background,
         named("Moving car"),
@@ -96,7 +98,13 @@ def _for_patches(scene: textures.Scene, name: str, lesson: str) -> Sample:
     objects, background, truth = (mask.astype(np.uint8) for mask in scene[1:])
     params = {"graph": "patches", "region": "histogram"}
     return Sample(
-        Volume.from_array(scene.image, name=name), objects, background, named("Shape"), lesson, params, truth
+        Volume.from_array(scene.image, _MM, name=name),
+        objects,
+        background,
+        named("Shape"),
+        lesson,
+        params,
+        truth,
     )
 
 
