@@ -137,6 +137,7 @@ def test_channels_from_files_or_from_frames(run, tmp_path):
         ("segment c0.nii --objects empty.nii -o m.nii", "empty.nii has no object seeds"),
         ("segment c0.nii --objects objects.nii.gz --background objects.nii.gz -o m.nii", "overlap"),
         ("segment c0.nii --seeds objects.nii.gz --background-label 4 -o m.nii", "has no label 4"),
+        ("segment c0.nii --objects objects.nii.gz --background-label 2 -o m.nii", "as 'seeds'"),
         (f"{SEEDED} --seeds objects.nii.gz -o m.nii", "either"),
         (f"{SEEDED} -o m.xyz", "must end in"),
         (f"{SEEDED} -o c0.nii", "also an input"),

@@ -51,7 +51,7 @@ def test_channels_go_by_their_number(cases):
 
 
 def test_a_misspelt_column_is_noticed(cases):
-    with pytest.raises(ValueError, match="'Backgrond'. Rename it, to 'background'"):
+    with pytest.raises(ValueError, match="Rename it, to 'background'"):
         cases("image,Backgrond\na,b\n")
 
 

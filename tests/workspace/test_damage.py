@@ -59,7 +59,11 @@ def test_the_unaltered_copy_opens(tmp_path):
         ("params.unknown", 1, "unknown"),
         ("params.region", [[1], [2]], "shape"),
         ("params.box", [[99, 100]] * 3, "box"),
-        ("mask", 10**6, "damaged"),
+        ("mask", 300, "voxels that it lacks"),
+        ("steps.1.0.voxels", 900, "voxels that it lacks"),
+        ("result.1", 900, "voxels that it lacks"),
+        ("steps", [[{"edit": "relearn"}] * 60_000], "50,000 edits"),
+        ("steps", [[]] * 60_000, "50000"),
         ("costs", ["<f8", "<f8"], "costs"),
         ("position", 99, "position"),
         ("sets.0", 2**40, "runs"),
@@ -81,7 +85,7 @@ def test_a_record_that_makes_no_sense(tmp_path, place, value, cause):
     ids=["before", "falling", "empty", "across rows", "padding", "beyond", "overflow", "largest"],
 )
 def test_runs_that_would_lead_a_kernel_astray(tmp_path, steps):
-    refused(altered(tmp_path, {"sets": [1]}, voxels=np.array(steps, "<i8").tobytes()), "out of order")
+    refused(altered(tmp_path, {"sets": [1] * 20}, voxels=np.array(steps, "<i8").tobytes()), "out of order")
 
 
 def test_every_truncation(tmp_path):
@@ -114,6 +118,13 @@ def test_a_bomb_is_not_unpacked(tmp_path, member, method):
         assert tracemalloc.get_traced_memory()[1] < 2**27 * 0.8
     finally:
         tracemalloc.stop()
+
+
+def test_a_broken_zip_header_is_not_quoted(tmp_path):
+    data = bytearray(SOUND.read_bytes())
+    data[27] = 3  # the first member's name now runs on into its data
+    (tmp_path / "bad.graphcut").write_bytes(data)
+    refused(tmp_path / "bad.graphcut", "no sound zip file")
 
 
 def test_deep_nesting(tmp_path):

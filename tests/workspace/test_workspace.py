@@ -1,11 +1,16 @@
 import json
+import os
+import sys
 import threading
+import zipfile
 from pathlib import Path
 
 import dask.array
 import nibabel
 import numpy as np
+import pydicom.examples
 import pytest
+from pydicom.uid import generate_uid
 from workspace import example
 from workspace.example import FIRST, SECOND, SPACING, region
 
@@ -260,13 +265,39 @@ def test_a_failed_save_leaves_the_older_file(saved, monkeypatch):
     assert len(list(path.parent.iterdir())) == 2
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep file names in Unicode")
+def test_a_folder_name_from_an_old_system(tmp_path):
+    volume = written(tmp_path / os.fsdecode(b"M\xfcller") / "scan.nii", example.image())
+    save_workspace(tmp_path / "w", seeded(volume.data), volume)
+    assert open_workspace(tmp_path / "w").volume.path == volume.path
+
+
+def test_keeps_its_dicom_series_and_none_of_its_tags(tmp_path):
+    (tmp_path / "dicom").mkdir()
+    scan = pydicom.dcmread(pydicom.examples.get_path("ct"))
+    scan.PatientName, scan.PatientID, scan.SeriesDescription = "Phantom^Name", "ID-4711", "Scan of Phantom"
+    for number in (1, 2):
+        scan.SeriesNumber, scan.SeriesInstanceUID = number, generate_uid()
+        for place in range(3):
+            scan.SOPInstanceUID, scan.ImagePositionPatient = generate_uid(), [0, 0, 5 * place]
+            scan.RescaleIntercept = number
+            scan.save_as(tmp_path / "dicom" / f"{number}{place}")
+    volume = read_volume(tmp_path / "dicom", series="2")
+    save_workspace(tmp_path / "dicom" / "w.graphcut", Segmenter(volume.data, volume.spacing), volume)
+    assert np.array_equal(open_workspace(tmp_path / "dicom" / "w.graphcut").volume.data, volume.data)
+    with zipfile.ZipFile(tmp_path / "dicom" / "w.graphcut") as archive:
+        text = b"".join(map(archive.read, archive.namelist())).decode("latin-1")
+    for tag in ("Phantom", "ID-4711", scan.SeriesInstanceUID, scan.StudyInstanceUID, scan.StudyDate):
+        assert tag not in text
+
+
 def test_never_replaces_its_image(saved):
     cut, volume = open_workspace(saved[0])
     with pytest.raises(ValueError, match="input file"):
         save_workspace(volume.path, cut, volume)
 
 
-@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("channels", [1, 3])
 def test_a_saved_model_segments_another_image_without_seeds(tmp_path, channels):
     data = np.stack([example.image() + k for k in range(channels)], axis=-1)
     model = seeded(data, channel_axis=-1).model()

@@ -89,7 +89,7 @@ def _decorated(command: Callable, options: list[Callable]) -> Callable:
 def _param_option(name: str) -> Callable:
     """None stands for an option that was not given, so that a workspace keeps its own value."""
     spec, flag = SPECS[name], "--" + name.replace("_", "-")
-    text = f"{spec.label}: {spec.help}"
+    text = spec.help
     if spec.kind is bool:
         return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=text)
     if name == "mask":
@@ -102,9 +102,10 @@ def _param_option(name: str) -> Callable:
         return click.option(flag, type=float, nargs=2, metavar="LOW HIGH", help=text)
     default = "" if DEFAULTS[name] is None else f"  [default: {DEFAULTS[name]}]"
     if spec.choices:
-        meanings = "; ".join(f"{value} = {words}" for value, words in spec.choices.items())
+        for value, words in spec.choices.items():
+            text = text.replace(words, f"{words} ({value})") if words.lower() != value else text
         choice = click.Choice(list(spec.choices), case_sensitive=False)
-        return click.option(flag, type=choice, help=f"{text} ({meanings}.){default}")
+        return click.option(flag, type=choice, help=text + default)
     return click.option(flag, type=spec.kind, help=text + default)
 
 

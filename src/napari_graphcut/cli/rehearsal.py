@@ -9,7 +9,7 @@ import numpy as np
 from ..io.volume import Volume
 from ..measurements import measure, measure_lesions
 from ..monitor import Monitor
-from ..segmenter import Segmenter
+from ..segmenter import Segmenter, segment
 
 _SHAPES = ((24, 26), (12, 14, 16), (3, 8, 9, 10))
 _CHANNELS = (1, 2, 3, 4)  # more are treated like four
@@ -20,6 +20,8 @@ def rehearse(monitor: Monitor) -> None:
     for done, (shape, channels) in enumerate(kinds):
         monitor.step(f"Compiling for {len(shape)}-D images", done / len(kinds))
         _rehearse(shape, channels)
+    large = np.pad(np.ones((60, 60, 60), bool), 6)  # its guide is worked out on coarser cells
+    segment(large, large, np.zeros_like(large))
 
 
 def _rehearse(shape: tuple[int, ...], channels: int) -> None:

@@ -53,7 +53,7 @@ def fetch(folder: Path | None) -> None:
 
 @click.command("compile")
 def compile_kernels() -> None:
-    """Compile the solver now, so that no first stroke has to wait."""
+    """Compile the solver now, so that no first stroke waits."""
     from .rehearsal import rehearse
 
     monitored(rehearse)

@@ -179,6 +179,9 @@ def _labels(path: Path, volume: Volume, monitor: Monitor) -> tuple[np.ndarray, d
 def _seeds(
     case: Case, recipe: Recipe, volume: Volume, monitor: Monitor
 ) -> tuple[Any, Any, dict[int, Structure]]:
+    label = case.background_label or recipe.background_label
+    if label and not (case.seeds or case.background):
+        raise ValueError("A background label is for one file with both kinds of seed. Give that as 'seeds'.")
     if not case.seeds:
         nothing: tuple[Any, dict[int, Structure]] = Blocks(volume.shape), {}
         objects, structures = _labels(case.objects, volume, monitor) if case.objects else nothing
@@ -189,7 +192,6 @@ def _seeds(
     if case.objects or case.background:
         raise ValueError("Give either one file of seeds, or files of objects and background.")
     labels, structures = _labels(case.seeds, volume, monitor)
-    label = case.background_label or recipe.background_label
     if label not in structures:
         fault = f"has no label {label}" if label else "needs --background-label"
         listed = ", ".join(f"{k} ({structure.name})" for k, structure in list(structures.items())[:20])

@@ -11,6 +11,8 @@ from .case import Case
 from .task import DIED, Outcome
 from .wording import one_line
 
+_PATIENCE = 15  # seconds for the scheduler to answer
+
 
 def run_on_cluster(
     work: Callable[[Case], Outcome], cases: Sequence[Case], report: Callable[[Outcome], None], address: str
@@ -21,7 +23,7 @@ def run_on_cluster(
     except ImportError:
         raise ValueError('A scheduler needs an extra: pip install "napari-graphcut[cluster]".') from None
     try:
-        client = distributed.Client(address, set_as_default=False)
+        client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(f"No Dask scheduler answers at {address}. {one_line(error)}") from error
     with client:

@@ -7,6 +7,7 @@ import os
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,8 +31,6 @@ from .fingerprint import difference
 from .saving import RELEASE
 from .schema import ImageRecord, WorkspaceRecord
 from .sets import read_into, read_sets
-
-_KIND = "a workspace"
 
 
 class Workspace(NamedTuple):
@@ -73,7 +72,7 @@ def open_workspace(path: str | Path, image: Any = None, *, monitor: Monitor | No
         If the image is not found, or is not the one that the workspace was made on.
     """
     path, monitor = existing(path), monitor or Monitor()
-    with reading(path, _KIND), zipfile.ZipFile(path) as archive:
+    with _archive(path) as archive:
         record = _record(archive, path)
         cut, volume = _with_image(path, record.image, image, monitor)
         with _member(archive, schema.SETS) as member:
@@ -96,9 +95,19 @@ def open_workspace(path: str | Path, image: Any = None, *, monitor: Monitor | No
 
 def image_files(path: Path) -> tuple[Path, ...]:
     """Return where a workspace's image probably is, without opening that."""
-    with reading(path := existing(path), _KIND), zipfile.ZipFile(path) as archive:
+    with _archive(path := existing(path)) as archive:
         places = list(_places(path, _record(archive, path).image))
     return next((files for files in places if all(map(Path.exists, files))), places[-1] if places else ())
+
+
+@contextmanager
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    with reading(path, "a workspace"):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                yield archive
+        except zipfile.BadZipFile:  # its message may quote kilobytes of the file
+            raise ValueError("no sound zip file") from None
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> Any:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import boxes
+from ..blocks import Blocks
 from ..energy.image import Image
 from ..energy.model import IntensityModel
 from ..io.atomic import atomic
@@ -22,7 +23,7 @@ from ..segmenter import Segmenter
 from ..voxels import Voxels
 from . import edits, models, schema
 from .fingerprint import hashes_of, stored_type
-from .sets import write_sets
+from .sets import MAX_RUNS, write_sets
 
 RELEASE = metadata.version("napari-graphcut")
 
@@ -66,12 +67,15 @@ class Snapshot:
 
     def save(self, path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
         """Write the workspace, unless that would replace the image or one of `inputs`."""
+        too_long = ValueError(
+            f"Cannot write {path}: it has too many strokes. Export the mask, and start from that."
+        )
+        if sum(map(len, self.steps)) > schema.MAX_EDITS:
+            raise too_long
         sets: dict[Voxels, int] = {}
-        text = schema.dump(self._record(Path(path).expanduser().resolve().parent, sets))
-        if len(text) > schema.MAX_JSON_BYTES:
-            raise ValueError(
-                f"Cannot write {path}: there are too many strokes. Export the mask, and start from it."
-            )
+        record = self._record(Path(path).expanduser().resolve().parent, sets)
+        if len(text := schema.dump(record)) > schema.MAX_JSON_BYTES or sum(record.sets) > MAX_RUNS:
+            raise too_long  # rather than write what could not be opened
         with (
             atomic(path, (*inputs, *(self.volume.files if self.volume else ()))) as file,
             zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -94,7 +98,8 @@ class Snapshot:
         if not isinstance(region, str):
             del params["region"]
         if mask is not None:
-            mask = number(Voxels.read(shape, self.image.whole, lambda slab: np.asarray(mask[slab]) != 0))
+            filled = (mask.bounds() if isinstance(mask, Blocks) else None) or self.image.whole
+            mask = number(Voxels.read(shape, filled, lambda slab: np.asarray(mask[slab]) != 0))
         return schema.WorkspaceRecord(
             release=RELEASE,
             image=self._image_record(folder),

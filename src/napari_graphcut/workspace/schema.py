@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal, TypeVar
+from typing import IO, Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..io.errors import unreadable
 
 VERSION = 1
 SUFFIX = ".graphcut"
 RECORD, SETS, COSTS = "workspace.json", "voxels", "costs"  # the members of a workspace's zip file
-MAX_JSON_BYTES = 2**25
+MAX_JSON_BYTES, MAX_EDITS = 2**24, 50_000
 
 T = TypeVar("T")
 Items = Annotated[list[T], Field(fail_fast=True)]  # a million faults would take long to list
@@ -117,10 +117,24 @@ class WorkspaceRecord(Record):
     mask: SetNumber | None
     model: ModelRecord | None
     costs: tuple[NumberType, NumberType] | None
-    steps: Items[Items[EditRecord]]
+    steps: Annotated[Items[Items[EditRecord]], Field(max_length=MAX_EDITS)]
     position: Count  # the steps from here on were undone
     result: dict[Label, SetNumber] | None  # each structure with its children
     sets: Items[Count]  # the number of runs in each
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        edits = [edit for step in self.steps for edit in step]
+        if len(edits) > MAX_EDITS:
+            raise ValueError(f"it has over {MAX_EDITS:,} edits")
+        numbers = [
+            self.mask,
+            *(self.result or {}).values(),
+            *(getattr(edit, "voxels", None) for edit in edits),
+        ]
+        if any(number is not None and number >= len(self.sets) for number in numbers):
+            raise ValueError("it refers to voxels that it lacks")
+        return self
 
 
 R = TypeVar("R", ModelRecord, WorkspaceRecord)
@@ -143,4 +157,5 @@ def parse(kind: type[R], file: IO[bytes], path: Path) -> R:
         return kind.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
-        raise ValueError(f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg'][:120]}") from None
+        place, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        raise ValueError(f"{place[:80]}: {fault}" if place else fault) from None
