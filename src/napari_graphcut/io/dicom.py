@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from .values import require_room, rescaled
 from .volume import LPS, Volume, is_invertible
 
 KIND = "DICOM"
+T = TypeVar("T")
+Planes = Iterator[tuple[int, np.ndarray]]  # each with its place in the file
 
 
 class Source(NamedTuple):
@@ -30,14 +34,14 @@ class Source(NamedTuple):
 def read(path: Path, monitor: Monitor, wanted: Series | str | int | None) -> Volume:
     found = find(path, monitor)
     stack = found[series := choose(path, list(found), wanted)]
-    with store_for(path) as store, Decoder() as decoder:
+    with store_for(path) as store:
         if broken := next((frame for frame in stack if frame.fault), None):
             raise unreadable(store.root / broken.file, broken.fault)
         frames = _ordered(path, stack)
         first, middle = frames[0][0], frames[0][len(frames[0]) // 2]
         positions = np.array([frame.position for frame in frames[0]]) if first.orientation else None
         affine, shifts = geometry(path, first, positions) if positions is not None else (None, None)
-        values = _values(store, decoder, [frame for moment in frames for frame in moment], monitor)
+        values = _values(store, [frame for moment in frames for frame in moment], monitor)
     if shifts is not None and positions is not None:
         gaps = np.diff(positions @ first.normal)
         warnings.warn(
@@ -112,7 +116,7 @@ def _ordered(path: Path, stack: Stack) -> list[Stack]:
     return [list(moment) for moment in zip(*places, strict=True)]
 
 
-def _values(store: Store, decoder: Decoder, frames: Stack, monitor: Monitor) -> np.ndarray:
+def _values(store: Store, frames: Stack, monitor: Monitor) -> np.ndarray:
     """Return the rescaled frames as (frame, row, column, channel)."""
     is_grey = frames[0].text("PhotometricInterpretation") in ("MONOCHROME1", "MONOCHROME2")
     shape = (len(frames), *frames[0].size, 1 if is_grey else 3)
@@ -120,26 +124,22 @@ def _values(store: Store, decoder: Decoder, frames: Stack, monitor: Monitor) -> 
     slots: dict[str, dict[int, int]] = {}
     for slot, frame in enumerate(frames):
         slots.setdefault(frame.file, {})[frame.place] = slot
+    firsts = {frame.file: frame for frame in frames}.values()
     values, done = None, 0
-    for name, wanted in slots.items():
-        with reading(store.root / name, KIND), store.open(name) as file:
-            first = frames[next(iter(wanted.values()))]
-            if first.offset is None:
-                planes: Any = enumerate(
-                    decoder.planes(store.root / name, file.read(), first.text("TransferSyntaxUID"))
-                )
-            else:
-                planes = ((place, _plain(file, first, first.offset, place)) for place in sorted(wanted))
-            for place, plane in planes:
-                if values is None:
-                    values = np.empty(shape, plane.dtype.newbyteorder("="))
-                if not np.can_cast(plane.dtype, values.dtype):
-                    values = values.astype(np.promote_types(plane.dtype, values.dtype))
-                if place in wanted:
-                    monitor.step("Reading slices", done / len(frames))
-                    values[wanted.pop(place)], done = plane.reshape(shape[1:]), done + 1
-            if wanted:
-                raise EOFError("some frames are missing")
+    with Decoder(len(slots)) as decoder:
+        started = ((first.file, _started(store, decoder, first, slots[first.file])) for first in firsts)
+        for name, planes in _ahead(started, decoder.width):
+            with reading(store.root / name, KIND):
+                for place, plane in planes:
+                    if values is None:
+                        values = np.empty(shape, plane.dtype.newbyteorder("="))
+                    if not np.can_cast(plane.dtype, values.dtype):
+                        values = values.astype(np.promote_types(plane.dtype, values.dtype))
+                    if place in slots[name]:
+                        monitor.step("Reading slices", done / len(frames))
+                        values[slots[name].pop(place)], done = plane.reshape(shape[1:]), done + 1
+                if slots[name]:
+                    raise EOFError("some frames are missing")
     assert values is not None
     slopes = [frame.number("RescaleSlope") or 1 for frame in frames]
     return (
@@ -154,14 +154,33 @@ def _dtype(frame: Frame) -> np.dtype:
     return np.dtype(f"<{kind}{max(int(frame.number('BitsAllocated')) // 8, 1)}")
 
 
-def _plain(file: Any, frame: Frame, offset: int, place: int) -> np.ndarray:
+def _ahead(items: Iterable[T], count: int) -> Iterator[T]:
+    """Yield the items, having drawn up to `count` of them that are not yet dealt with."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) == count:
+            yield waiting.popleft()
+    yield from waiting
+
+
+def _started(store: Store, decoder: Decoder, frame: Frame, places: Iterable[int]) -> Planes:
+    if frame.offset is not None:
+        return _plain(store, frame, frame.offset, sorted(places))
+    with reading(path := store.root / frame.file, KIND), store.open(frame.file) as file:
+        return enumerate(decoder.planes(path, file.read(), frame.text("TransferSyntaxUID")))
+
+
+def _plain(store: Store, frame: Frame, offset: int, places: list[int]) -> Planes:
     """Read uncompressed pixels without parsing the header again, which would take longer than they do."""
     plane = np.empty(frame.size, _dtype(frame))
-    file.seek(offset + place * plane.nbytes)
-    if file.readinto(plane.data.cast("B")) < plane.nbytes:
-        raise EOFError("its pixels end early")
-    bits = 8 * plane.itemsize
-    if (unused := bits - int(frame.number("BitsStored", default=bits))) > 0:  # they may hold an overlay
-        plane <<= unused
-        plane >>= unused
-    return plane
+    unused = 8 * plane.itemsize - int(frame.number("BitsStored", default=8 * plane.itemsize))
+    with store.open(frame.file) as file:
+        for place in places:
+            file.seek(offset + place * plane.nbytes)
+            if file.readinto(plane.data.cast("B")) < plane.nbytes:
+                raise EOFError("its pixels end early")
+            if unused > 0:  # these bits may hold an overlay
+                plane <<= unused
+                plane >>= unused
+            yield place, plane

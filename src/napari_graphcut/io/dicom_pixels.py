@@ -7,6 +7,7 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,42 +20,54 @@ from pydicom import pixels, uid
 from .errors import FileError, reading, unreadable
 
 _JPEG = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
+_MOST_HELPERS = 4
+_FILES_PER_HELPER = 50  # starting one takes as long as decoding these
 
 
 class Decoder:
-    """Decodes the JPEG family in a process of its own, since GDCM aborts on some damaged streams."""
+    """Decodes the JPEG family in helper processes, since GDCM aborts on some damaged streams."""
 
-    def __init__(self) -> None:
-        self._helper: Any = None
+    def __init__(self, files: int = 1) -> None:
+        self.width = min(_MOST_HELPERS, os.cpu_count() or 1, 1 + files // _FILES_PER_HELPER)
+        self._helpers: deque[Any] = deque()
 
     def __enter__(self) -> Decoder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._helper:
-            with suppress(BrokenPipeError), self._helper:
-                self._helper.kill()
+        for helper in self._helpers:
+            with suppress(OSError), helper:
+                helper.kill()
 
     def planes(self, path: Path, content: bytes, syntax: str) -> Iterator[np.ndarray]:
-        """Yield the frames of a whole file, colour ones as RGB. Take them all before the next file."""
+        """Start on a file's frames, colour as RGB. Take them all, with at most `width` files under way."""
         if syntax not in _JPEG:
-            yield from _planes(path, content)
-            return
-        self._helper = self._helper or subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        )
-        try:
-            _send((path, content), self._helper.stdin)
-            while isinstance(answer := pickle.load(self._helper.stdout), np.ndarray):
-                yield answer
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
-            raise _undecodable(path, syntax) from error
-        if answer:
-            raise answer
+            return _planes(path, content)
+        while len(self._helpers) < self.width:
+            self._helpers.append(_start_helper())
+        self._helpers.rotate()
+        _send((path, content), self._helpers[0].stdin)
+        return _received(self._helpers[0].stdout, path, syntax)
+
+
+def _start_helper() -> subprocess.Popen:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+
+
+def _received(pipe: Any, path: Path, syntax: str) -> Iterator[np.ndarray]:
+    try:
+        while isinstance(answer := pickle.load(pipe), np.ndarray):
+            yield answer
+    except (EOFError, pickle.UnpicklingError) as error:
+        raise _undecodable(path, syntax) from error
+    if answer:
+        raise answer
 
 
 def _planes(path: Path, content: bytes) -> Iterator[np.ndarray]:
