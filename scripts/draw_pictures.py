@@ -62,6 +62,7 @@ def paint(points, label):
 
 def tutorial():
     open_sample("head")
+    viewer.dims.set_point(0, 90)
     photograph("panel")
 
     eye = panel.structures.add()
@@ -73,13 +74,16 @@ def tutorial():
     photograph("tutorial-strokes")
 
     panel.view.show_plane("Sagittal")
+    viewer.dims.set_point(2, 55)
     panel.view.outline.native.click()
     photograph("tutorial-measure", "Measurements")
     print("Right eye:", panel.segmenter.voxel_counts()[eye] / 1000, "mL")
 
     panel.view.outline.native.click()
     panel.view.three_d.native.click()
+    panel.objects.visible = panel.background.visible = False
     viewer.scene.camera.set_view_direction((0.2, 0.5, 1), (-1, 0, 0))
+    viewer.scene.camera.center, viewer.scene.camera.zoom = (120, 105, 90), 3.2
     photograph("tutorial-3d")
     panel.view.three_d.native.click()
 
