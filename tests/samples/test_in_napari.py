@@ -1,11 +1,12 @@
 """File > Open Sample, and the section "Why this cut?"."""
 
+import os
+
 import npe2
 import numpy as np
 import pytest
 from napari.components import ViewerModel
 from napari.layers import Labels
-from plugin.conftest import window  # noqa: F401
 
 from napari_graphcut import Volume, from_probability, samples
 from napari_graphcut.plugin import Panel, open_panel
@@ -60,11 +61,15 @@ def test_downloads_open_as_layers(site, panel):
     assert isinstance(reference, Labels) and reference.data.max() == 7 and not reference.visible
 
 
-def test_in_a_window_a_sample_brings_the_panel_its_lesson_and_the_graph(window):  # noqa: F811
+@pytest.mark.skipif(os.environ.get("QT_QPA_PLATFORM") == "offscreen", reason="It needs a display.")
+def test_in_a_window_a_sample_brings_the_panel_its_lesson_and_the_graph(make_napari_viewer):
+    window = make_napari_viewer(show=True, block_plugin_discovery=False)
+    window.add_image(np.zeros((2, 300, 300)), units="mm")
     window.open_sample("napari-graphcut", "tiny")
     assert len(window.window.dock_widgets) == 1
     panel = open_panel(window)
     assert panel.wait().sum() == 3
+    assert 3 * window.scene.camera.zoom > min(window.canvas.size) / 2
     assert samples.tiny().lesson in panel.status.notice.value
     assert panel.sections["Why this cut?"].body.graph.isVisible()
 

@@ -15,7 +15,7 @@ from ..io.masks import read_mask
 from ..io.volume import Volume
 from ..samples import downloads
 from ..structures import Structure
-from .contributions import _is_on_screen, _with_progress
+from .contributions import is_on_screen, with_progress
 from .launch import open_panel
 from .layers import LayerData, colour_table, grid_of, volume_layers
 from .layerset import BACKGROUND_COLOUR, NAMES
@@ -48,19 +48,22 @@ texture = partial(_seeded, samples.texture)
 
 def abdomen() -> list[LayerData]:
     title = downloads.ABDOMEN.title
-    volume = _with_progress(napari.current_viewer(), title, samples.abdomen)
-    return _introduced([_image(volume, title, {})], downloads.ABDOMEN.credit)
+    volume = with_progress(napari.current_viewer(), title, samples.abdomen)
+    return _introduced([_image(volume, title, {})], downloads.ABDOMEN.source)
 
 
 def tumour() -> list[LayerData]:
-    t1, flair, path = _with_progress(napari.current_viewer(), downloads.TUMOUR.title, samples.tumour)
+    t1, flair, path = with_progress(napari.current_viewer(), downloads.TUMOUR.title, samples.tumour)
     reference, structures = read_mask(path, t1)
     layers = [
-        *volume_layers(flair, "FLAIR"),
+        *(
+            (data, options | {"visible": False}, kind)
+            for data, options, kind in volume_layers(flair, "FLAIR")
+        ),
         _image(t1, "T1 with contrast", {}),
         _labels(reference, "Reference segmentation", t1, structures, visible=False),
     ]
-    return _introduced(layers, downloads.TUMOUR.credit)
+    return _introduced(layers, downloads.TUMOUR.source)
 
 
 def _image(volume: Volume, name: str, params: Mapping[str, Any]) -> LayerData:
@@ -74,15 +77,12 @@ def _labels(
 ) -> LayerData:
     colours = DirectLabelColormap(color_dict=colour_table({k: s.colour for k, s in structures.items()}))
     metadata = {"volume": volume, "structures": structures}
-    return (
-        data,
-        {"name": name, "colormap": colours, "metadata": metadata, **grid_of(volume), **looks},
-        "labels",
-    )
+    options = {"name": name, "colormap": colours, "metadata": metadata}
+    return data, options | grid_of(volume) | looks, "labels"
 
 
 def _introduced(layers: list[LayerData], words: str) -> list[LayerData]:
-    if (viewer := napari.current_viewer()) and _is_on_screen(viewer):
+    if (viewer := napari.current_viewer()) and is_on_screen(viewer):
         panel = open_panel(viewer)
         panel.desk.later(partial(_introduce, panel, words))  # once napari has added the layers
     return layers
@@ -93,11 +93,14 @@ def _introduce(panel: Panel, words: str) -> None:
         return
     panel.desk.notices.clear()
     panel.desk.notices.add(words)
-    dims, image = panel.viewer.dims, session.image
-    dims.order = tuple(range(dims.ndim))
-    middle = image.data_to_world([(n - 1) // 2 for n in session.volume.shape])  # where the seeds are
-    dims.set_point(range(dims.ndim - image.ndim, dims.ndim), middle)
-    panel.viewer.fit_to_view(layers=[image])
+    viewer = panel.viewer
+    viewer.dims.ndisplay, viewer.dims.order = 2, tuple(range(viewer.dims.ndim))
+    session.layers.look_at([(n - 1) // 2 for n in session.volume.shape])
+    # napari's fit_to_view takes in the hidden layers too, or fails if told of one with fewer axes.
+    extent = session.image.extent
+    low, high = extent.world[:, -2:]
+    viewer.scene.camera.center = (0, *(low + high) / 2)
+    viewer.scene.camera.zoom = 0.95 * min(viewer.canvas.size / (high - low + extent.step[-2:]))
     if max(session.volume.shape) <= LARGEST_SIDE:
         session.layers.brush.diameter = 1
         panel.sections["Why this cut?"].expand()

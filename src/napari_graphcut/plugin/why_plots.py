@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QWidget
 from ..structures import Colour
 from .layerset import BACKGROUND_COLOUR
 from .why_costs import Pixel, TinyGraph
+from .widgets import column
 
 _LINE = 16  # the height of a line of text
 _CUT = QColor(30, 175, 90)
@@ -34,15 +35,15 @@ class Picture(QWidget):
         self.setToolTip(tooltip)
 
     def boxed(self) -> Container:
-        box = Container(labels=False)
-        box.margins = (0, 0, 0, 0)
+        box = column()
         box.native.layout().addWidget(self)
+        self._set_visible = box.native.setVisible
         return box
 
     def present(self, subject: Any, colour: Colour) -> None:
         self.subject = subject
         self.colours = QColor.fromRgbF(*colour), QColor.fromRgbF(*BACKGROUND_COLOUR)
-        self.parentWidget().setVisible(subject is not None)
+        self._set_visible(subject is not None)
         self.update()
 
     def paintEvent(self, event: Any) -> None:
@@ -59,7 +60,9 @@ class Picture(QWidget):
     def write(
         self, painter: QPainter, top: float, side: Any, words: str, colour: QColor | None = None
     ) -> None:
-        painter.setPen(colour or self.ink)
+        # Some ink keeps any colour legible in either theme.
+        mixed = 0.7 * np.array((colour or self.ink).getRgbF()) + 0.3 * np.array(self.ink.getRgbF())
+        painter.setPen(QColor.fromRgbF(*mixed.clip(0, 1)))
         painter.drawText(QRectF(0, top, self.width(), _LINE), int(side), words)
 
 
@@ -104,7 +107,9 @@ class GraphPlot(Picture):
 
     def draw(self, painter: QPainter) -> None:
         graph: TinyGraph = self.subject
-        terminals = [QPointF(self.width() / 2, y) for y in (_NODE + 2, self.height() - _NODE - 2)]
+        # Off the middle, so that few t-links pass behind other pixels.
+        width, height = self.width(), self.height()
+        terminals = QPointF(0.84 * width, _NODE + 2), QPointF(0.16 * width, height - _NODE - 2)
         ends = zip(terminals, (graph.source, graph.sink), (~graph.inside, graph.inside), strict=True)
         for (terminal, costs, is_cut), colour in zip(ends, self.colours, strict=True):
             for pixel in map(tuple, np.argwhere(costs)):
@@ -119,8 +124,8 @@ class GraphPlot(Picture):
             self._node(painter, self._place(pixel), fill, ring, "K" * bool(graph.is_held[pixel]))
         for terminal, colour, letter in zip(terminals, self.colours, "ST", strict=True):
             self._node(painter, terminal, colour, colour, letter)
-        self.write(painter, 2, _LEFT, "Object (source)", self.colours[0])
-        self.write(painter, self.height() - _LINE - 2, _LEFT, "Background (sink)", self.colours[1])
+        self.write(painter, 2, _CENTRE, "Object (source)", self.colours[0])
+        self.write(painter, height - _LINE - 2, _CENTRE, "Background (sink)", self.colours[1])
 
     def _place(self, pixel: Pixel) -> QPointF:
         shape = self.subject.inside.shape

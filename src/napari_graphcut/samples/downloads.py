@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,18 +25,21 @@ _ARCHIVE = (
 class Download(NamedTuple):
     folder: str  # under which the registry lists its files
     title: str
+    source: str  # the credit in brief
     credit: str
 
 
 ABDOMEN = Download(
     "ct_abdomen_dicom",
     "Abdominal CT",
+    "Simpson et al. 2023, The Cancer Imaging Archive, doi:10.7937/QXK2-QG03, CC BY 4.0.",
     "Case CRLM-CT-1004 of Simpson et al. (2023), Preoperative CT and Survival Data for Patients Undergoing "
     f"Resection of Colorectal Liver Metastases, version 2, https://doi.org/10.7937/QXK2-QG03. {_ARCHIVE}",
 )
 TUMOUR = Download(
     "mr_brain_tumour",
     "Brain tumour MRI",
+    "Bakas et al. 2021, The Cancer Imaging Archive, doi:10.7937/TCIA.709X-DN49, CC BY 4.0.",
     "Case UPENN-GBM-00006, with its segmentation, of Bakas et al. (2021), Multi-parametric magnetic "
     "resonance imaging (mpMRI) scans for de novo Glioblastoma (GBM) patients from the University of "
     f"Pennsylvania Health System, version 2, https://doi.org/10.7937/TCIA.709X-DN49. {_ARCHIVE}",
@@ -51,7 +55,7 @@ def tumour(monitor: Monitor | None = None) -> tuple[Volume, Volume, Path]:
     """A glioblastoma: T1 with contrast, FLAIR, and the file of the collection's own segmentation."""
     folder = fetch(TUMOUR, monitor=monitor)
     t1, flair, mask = (folder / f"UPENN-GBM-00006_11_{kind}.nii.gz" for kind in ("T1GD", "FLAIR", "segm"))
-    return read_volume(t1), read_volume(flair), mask
+    return replace(read_volume(t1), modality="MR"), replace(read_volume(flair), modality="MR"), mask
 
 
 def sample_folder() -> Path:

@@ -61,7 +61,7 @@ def named(*names: str, parent: int | None = None) -> dict[int, Structure]:
 
 def draw(plane: np.ndarray, points: Sequence[Sequence[float]], label: int = 1, radius: float = 1.5) -> None:
     """Paint a stroke through points (row, column) of a 2-D array; one point is a click."""
-    pixels = np.stack(np.indices(plane.shape), axis=-1)
+    pixels = np.moveaxis(np.indices(plane.shape), 0, -1)
     for start, end in itertools.pairwise(np.array([points[0], *points], float)):
         way = end - start
         along = np.clip((pixels - start) @ way / (way @ way or 1), 0, 1)
