@@ -45,10 +45,10 @@ class Methods:
             return GivenTerm(image, limit, taught, params.region)
         if isinstance(params.region, IntensityModel):
             return HistogramTerm(image, limit, taught, params.region)
+        if params.graph == "patches":
+            return self.patches.term(problem, monitor)
         if params.region == "guided":
             return GuidedTerm(image, limit, taught, params, monitor)
-        if params.graph == "patches":
-            return self.patches.histogram_term(problem, monitor)
         return HistogramTerm(image, limit, taught)
 
     def cover(self, problem: Problem, term: Term, monitor: Monitor) -> Cover | None:

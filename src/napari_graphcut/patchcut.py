@@ -1,39 +1,37 @@
-"""Patch graphs behind the segmenter: which patches serve a structure, their data term, and their cut."""
+"""Patch graphs behind the segmenter: which patches serve a structure, and their cut."""
 
 from __future__ import annotations
 
 import weakref
-from dataclasses import dataclass
 
 import numpy as np
 
 from . import boxes
-from .boxes import Box, Index
+from .boxes import Box
 from .energy.boundary import link_weights, metric, time_strength
 from .energy.guided import GuidedTerm, ImportedTerm
 from .energy.image import Image
-from .energy.plain import HistogramTerm
 from .energy.term import Term, seeds_of
 from .graph import FORBIDDEN, FORCED, FREE
 from .monitor import Monitor
 from .params import Params
-from .patches import Patches, PatchGraph, extract_patches, likelihood_ratios, require_room
+from .patches import Patches, PatchGraph, extract_patches, require_room
+from .patchterms import PatchGuidedTerm, PatchHistogramTerm
 from .problem import Problem
 from .voxelcut import VoxelCut
 
 _WHOLE_VOXELS = 2**26  # a larger image gets patches only around each structure
 _GRID = 32  # such a box ends on multiples of this, so that similar seeds share it
-_GUIDED = (GuidedTerm, ImportedTerm)
 _BAND = 3  # how far `refine` may move the outline, in the finest voxel side
-_GUIDE_SCALE = {2: 30.0, 3: 30.0}  # a patch's links, as the guided term counts them; fitted to CT and MR
+_GUIDE_SCALE = {2: 8.0, 3: 60.0}  # a patch's links, as the guided term counts them; fitted to CT and MR
 
 
-@dataclass(frozen=True, eq=False)
 class Cover:
     """The patches of a box of the image."""
 
-    box: Box
-    patches: Patches
+    def __init__(self, box: Box, patches: Patches) -> None:
+        self.box, self.patches = box, patches
+        self._known: tuple[Box, Box] | None = None  # the last question to `needed`, and its answer
 
     def needed(self, free: Box, image: Image, params: Params) -> Box:
         """Return a window so wide that no wider one changes the cut of these voxels.
@@ -41,8 +39,11 @@ class Cover:
         It holds their patches and the neighbours of those whole, since a seed anywhere in a patch binds it.
         """
         whole = boxes.whole(self.patches.labels.shape)
-        own = self.patches.around(boxes.grown(boxes.relative(free, self.box), _band(image, params), whole))
-        return boxes.absolute(self.patches.around(boxes.grown(own, [1] * len(own), whole)), self.box)
+        banded = boxes.grown(boxes.relative(free, self.box), _band(image, params), whole)
+        if not self._known or self._known[0] != banded:
+            own = self.patches.around(banded)
+            self._known = banded, self.patches.around(boxes.grown(own, [1] * len(own), whole))
+        return boxes.absolute(self._known[1], self.box)
 
     def graph(self, term: Term, window: Box) -> PatchCut:
         return PatchCut(self, term, window)
@@ -60,8 +61,12 @@ class PatchSource:
     def last(self) -> tuple[Box, Patches] | None:
         return (cover.box, cover.patches) if (cover := self._last) else None
 
-    def histogram_term(self, problem: Problem, monitor: Monitor) -> Term:
-        return PatchTerm(self._image, problem, self.cover(problem, None, monitor))
+    def term(self, problem: Problem, monitor: Monitor) -> Term:
+        """Return the guided or the histogram term."""
+        cover = self.cover(problem, None, monitor)
+        if problem.params.is_guided:
+            return PatchGuidedTerm(self._image, problem, cover.box, cover.patches, monitor)
+        return PatchHistogramTerm(self._image, problem, cover.box, cover.patches)
 
     def cover(self, problem: Problem, term: Term | None, monitor: Monitor) -> Cover:
         image, params, box = self._image, problem.params, self._box(problem, term)
@@ -89,7 +94,8 @@ class PatchSource:
             return image.whole
         box = widest = _snapped(problem.limit, image.whole)
         home = (problem.imported or seeds_of(problem.lesson.taught, image.shape, is_object=True)).box
-        if home and isinstance(term, _GUIDED) and (free := boxes.overlap(term.support, problem.limit)):
+        if home and (problem.imported or problem.params.is_guided):
+            free = (term and boxes.overlap(term.support, problem.limit)) or home
             steps = metric(image.shape, image.spacing, problem.params.time_link)
             margin = _GRID + 0.6 * (steps * boxes.shape_of(home)).max()
             while not boxes.contains(box := boxes.grown(home, margin / steps, image.whole), free):
@@ -106,25 +112,6 @@ def _snapped(box: Box, whole: Box) -> Box:
     )
 
 
-class PatchTerm(HistogramTerm):
-    """Eq. 2 of Patch-Cuts. Each voxel has the cost of its bin, so that a patch's mean is its histogram's."""
-
-    def __init__(self, image: Image, problem: Problem, cover: Cover) -> None:
-        super().__init__(image, problem.limit, problem.lesson.taught)
-
-        def seeds(is_object: bool) -> Index:
-            return np.nonzero(seeds_of(problem.lesson.taught, image.shape, is_object).mask(cover.box))
-
-        self._windows = cover.patches.windows
-        self._ratios = likelihood_ratios(cover.patches, seeds(True), seeds(False))
-
-    def preference(self, box: Box, values: np.ndarray) -> np.ndarray:
-        preference = np.zeros(values.shape[1:], np.float32)
-        for channel, window, ratios in zip(values, self._windows, self._ratios, strict=True):
-            preference += ratios[window.apply(channel)]
-        return preference
-
-
 class PatchCut:
     """A `Graph` of patches and, with `refine`, one of the voxels along their cut."""
 
@@ -139,7 +126,9 @@ class PatchCut:
     def configure(self, params: Params, term: Term, monitor: Monitor) -> None:
         self._term, self._band, image = term, _band(term.image, params), term.image
         scale = 1.0
-        if isinstance(term, _GUIDED):  # it is weighed against a voxel's links, whereas the others are in nats
+        if isinstance(
+            term, GuidedTerm | ImportedTerm
+        ):  # it is weighed against a voxel's links, whereas the others are in nats
             links = link_weights(image.shape, image.spacing, params.time_link).sum()
             scale = _GUIDE_SCALE[min(3, max(2, sum(n > 1 for n in image.shape)))] / max(links, 1)
         self._patches.set_params(params, scale)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
-from scipy import ndimage as ndi
-from scipy import sparse
 
 from .. import boxes
 from ..boxes import Box
@@ -15,21 +13,13 @@ from ..graph import BACKGROUND, FORBIDDEN, FORCED, FREE, OBJECT
 from ..mincut.sparse import SparseCut
 from ..monitor import Monitor
 from ..params import Params
+from . import splits
 from .extraction import Patches
 from .terms import WEIGHTS, link_costs
 
 UNIT = 2**16  # costs are rounded to multiples of its inverse, so that warm updates cannot drift
+_SPLITS_AT_ONCE = 4096
 _LARGEST = 2.0**46  # of a voxel's rounded preference; a patch's sum then fits 64 bits
-
-
-class _Split(NamedTuple):
-    """A patch with both kinds of seed, as two held parts. Its own node stands for the background part."""
-
-    box: Box
-    inside: np.ndarray  # the object part, within the box
-    links: np.ndarray  # the patch's links
-    others: np.ndarray  # their far ends
-    pulls: np.ndarray  # 2 where that end touches only the object part, 1 where both, else 0
 
 
 class PatchGraph:
@@ -40,7 +30,7 @@ class PatchGraph:
 
     def __init__(self, patches: Patches, window: Box) -> None:
         labels = patches.labels[window]
-        self._whole, self._spacing = boxes.whole(labels.shape), patches.spacing
+        self._whole, self._spacing = boxes.whole(labels.shape), np.array(patches.spacing, float)
         sizes = np.zeros(patches.count, np.int32)
         for slab in boxes.slabs(self._whole, 2**22):
             sizes += np.bincount(labels[slab].ravel(), minlength=patches.count)
@@ -54,7 +44,6 @@ class PatchGraph:
         links = np.flatnonzero(present[patches.pairs[:, 0]] & present[patches.pairs[:, 1]])
         self._pairs, self._terms = numbers[patches.pairs[links]], patches.terms[:, links]
         self._in_space = int(np.searchsorted(links, len(patches.pairs) - patches.across_frames))
-        self._ends: tuple[np.ndarray, np.ndarray] | None = None
         self._cut = SparseCut(count, self._pairs)
 
         self.preference = np.zeros(labels.shape, np.float32)
@@ -64,13 +53,15 @@ class PatchGraph:
         self._tally[:, FREE] = sizes[present]
         self._stale = np.ones(count, bool)  # nodes whose gain the solver has yet to learn
         self._reheld = np.zeros(count, bool)  # nodes in which a voxel is held otherwise than before
-        self._splits: dict[int, _Split] = {}
+        self._is_split = np.zeros(count, bool)
+        self._claimed = np.zeros(labels.shape, bool)  # these two as in `splits`
+        self._pulls = np.zeros(self._pairs.size, np.int8)
         self._pulled = np.zeros(count, np.int64)  # what a node gains from its links to split patches
         self._unpainted: Box | None = self._whole
         self.inside = np.zeros(labels.shape, bool)
         self._params: Params | None = None
         self._scale = 1.0
-        self.nbytes = 10 * labels.size + 90 * count + 28 * len(links) + self._cut.nbytes
+        self.nbytes = 11 * labels.size + 130 * count + 38 * len(links) + self._cut.nbytes
 
     def set_params(self, params: Params, scale: float = 1.0) -> None:
         """Take the weights and the link between frames. A patch's cost is `scale` times its voxels' mean."""
@@ -87,8 +78,10 @@ class PatchGraph:
         strength = sum(np.bincount(end, self._capacities, count) for end in self._pairs.T)
         self._hard = np.asarray(strength, np.int64) + 1  # outweighs all of a node's links
         self._pulled[:] = 0
-        for split in self._splits.values():
-            self._pull(split, 1)
+        ends = np.flatnonzero(self._pulls)
+        np.add.at(
+            self._pulled, self._pairs.ravel()[ends ^ 1], self._pulls[ends] * self._capacities[ends // 2]
+        )
         self._stale[:] = True
 
     def update(self, box: Box, preference: np.ndarray, held: np.ndarray) -> None:
@@ -129,13 +122,18 @@ class PatchGraph:
         nodes, inside = np.arange(len(self._sums)), self._cut.inside
         means = self._means(nodes)
         region = np.abs(means[(self._sides(nodes) == 0) & (inside != (means > 0))]).sum()
-        parted = inside[self._pairs[:, 0]] != inside[self._pairs[:, 1]]
-        boundary = self._capacities[parted].sum(dtype=np.int64)
-        for split in self._splits.values():
-            # So far it counted as background. Its object part frees neighbours inside, and binds the rest.
-            outside = self._nodes[split.box][ndi.binary_dilation(split.inside) & ~self.inside[split.box]]
-            more = np.where(inside[split.others], -1 * (split.pulls == 2), np.isin(split.others, outside))
-            boundary += (more * self._capacities[split.links]).sum()
+        sides, keys = self._sides_of_voxels(self._whole), []
+        for axis in range(sides.ndim):
+            side, node = sides.swapaxes(0, axis), self._nodes.swapaxes(0, axis)
+            parted, falls = side[:-1] != side[1:], side[:-1]
+            a, b = node[:-1][parted].astype(np.int64), node[1:][parted].astype(np.int64)
+            keys.append(np.where(falls[parted], a << 32 | b, b << 32 | a))
+        # A link between two split patches can be cut in both directions.
+        a, b = self._pairs.T.astype(np.int64)
+        parted = np.concatenate(keys)
+        boundary = sum(
+            self._capacities[np.isin(key, parted)].sum(dtype=np.int64) for key in (a << 32 | b, b << 32 | a)
+        )
         return float(region) / UNIT, float(boundary) / UNIT
 
     def _means(self, nodes: np.ndarray) -> np.ndarray:
@@ -153,62 +151,43 @@ class PatchGraph:
         return np.where(sides, sides * hard, np.clip(self._means(nodes) + self._pulled[nodes], -hard, hard))
 
     def _resplit(self, nodes: np.ndarray, monitor: Monitor) -> None:
-        for node in self._splits.keys() & nodes.tolist() if self._splits else ():
-            self._pull(self._splits.pop(node), -1)
-        for node in nodes[self._tally[nodes][:, [BACKGROUND, OBJECT]].all(axis=1)].tolist():
+        is_split = self._tally[nodes][:, [BACKGROUND, OBJECT]].all(axis=1)
+        affected = nodes[is_split | self._is_split[nodes]]
+        self._is_split[affected] = True  # until it is sure that they are joined, in case of Cancel
+        for first in range(0, len(affected), _SPLITS_AT_ONCE):
             monitor.check()
-            self._splits[node] = split = self._split(node)
-            self._pull(split, 1)
+            some = affected[first : first + _SPLITS_AT_ONCE]
+            splits.resplit(self._parts, self._links, some, self._capacities, self._pulled, self._stale)
+        self._is_split[nodes] = is_split
 
-    def _split(self, node: int) -> _Split:
-        """Give each voxel of a patch to the kind of its nearest seed in that patch."""
-        own = boxes.between(self._starts[node], self._stops[node])
-        box = boxes.grown(own, [1] * len(own), self._whole)
-        nodes, held = self._nodes[box], self.held[box]
-        patch = nodes == node
-        to_object, to_background = (
-            ndi.distance_transform_edt(~(patch & (held == kind)), self._spacing)
-            for kind in (OBJECT, BACKGROUND)
+    @cached_property
+    def _parts(self) -> splits.Parts:
+        lacking = 4 - self.held.ndim
+        nodes, held, claimed = (array[(None,) * lacking] for array in (self._nodes, self.held, self._claimed))
+        starts, stops = (
+            np.pad(np.ascontiguousarray(corner), [(0, 0), (lacking, 0)], constant_values=fill)
+            for corner, fill in ((self._starts, 0), (self._stops, 1))
         )
-        inside = patch & (to_object < to_background)
-        links, others = self._links_of(node)
-        by_object, by_background = (
-            np.isin(others, nodes[ndi.binary_dilation(part)]) for part in (inside, patch & ~inside)
-        )
-        return _Split(box, inside, links, others, by_object * (2 - by_background))
+        return splits.Parts(nodes, held, claimed, np.pad(self._spacing, (lacking, 0)), starts, stops)
 
-    def _links_of(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _links(self) -> splits.Links:
         ends = self._pairs.ravel()
-        if self._ends is None:
-            self._ends = _by_node(ends, len(self._sums))
-        firsts, order = self._ends
-        own = order[firsts[node] : firsts[node + 1]]
-        return own // 2, ends[own ^ 1]
-
-    def _pull(self, split: _Split, sign: int) -> None:
-        """A link to a held part is a terminal cost, so splitting leaves the solver's links as they are."""
-        self._pulled[split.others] += sign * split.pulls * self._capacities[split.links]
-        self._stale[split.others] = True
+        return splits.Links(ends, *splits.index_links(ends, len(self._sums)), self._pulls)
 
     def _around(self, nodes: np.ndarray) -> Box | None:
         if not nodes.size:
             return None
         return boxes.between(self._starts[nodes].min(axis=0), self._stops[nodes].max(axis=0))
 
+    def _sides_of_voxels(self, box: Box) -> np.ndarray:
+        return self._cut.inside.take(self._nodes[box]) | self._claimed[box]
+
     def _paint(self, box: Box) -> None:
         for slab in boxes.slabs(box):
-            self.inside[slab] = self._cut.inside.take(self._nodes[slab])
-        for split in self._splits.values():
-            if part := boxes.overlap(split.box, box):
-                self.inside[part] |= split.inside[boxes.relative(part, split.box)]
+            self.inside[slab] = self._sides_of_voxels(slab)
         held = self.held[box]
         np.copyto(self.inside[box], held > 0, where=held != FREE)
-
-
-def _by_node(ends: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return where each node starts in a list of positions in `ends`, and that list."""
-    listed = sparse.csr_array((np.ones(len(ends), bool), (ends, np.arange(len(ends)))), (count, len(ends)))
-    return listed.indptr, listed.indices
 
 
 @bare_kernel

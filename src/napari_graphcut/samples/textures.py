@@ -42,7 +42,7 @@ def twins(seed: int = 0) -> Scene:
     """Two discs of one faint tissue, with seeds in the larger only. The truth holds both."""
     rng = np.random.default_rng(seed)
     truth = (_polar(128, 85)[0] < 50) | (_polar(128, 205)[0] < 18)
-    image = np.where(truth, 130, 100) + 20 * _field(rng, 0)
+    image = np.where(truth, 127, 100) + 20 * _field(rng, 0)
     return Scene(image.astype(np.float32), _cross(128, 85, 35), _ring(128, 85, 72), truth)
 
 
