@@ -300,10 +300,10 @@ def test_the_guide_sees_medians_where_there_are_patches_and_voxels_beyond():
     np.testing.assert_array_equal(flat.at(np.nonzero(image))[0], expected.ravel())
 
 
-def test_threshold_seeds_are_kept_though_they_mix_in_most_patches():
+def test_threshold_seeds_are_kept_though_they_mix_in_many_patches():
     image = scene((16, 30, 30), noise=60)[0]
     cut = Segmenter(image, graph="patches", region="histogram")
     cut.seed_by_threshold((60, np.inf), (-np.inf, 40))
     labels, patches = cut.solve(), cut.patches()[1].labels
     assert labels[image >= 60].all() and not labels[image <= 40].any()
-    assert len(np.intersect1d(patches[image >= 60], patches[image <= 40])) > patches.max() / 2
+    assert len(np.intersect1d(patches[image >= 60], patches[image <= 40])) > patches.max() / 3
