@@ -2,8 +2,10 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
 
@@ -12,14 +14,16 @@ import psutil
 import pytest
 from cli.cohorts import ML, cohort, image, organ, read, rows, write
 
-from napari_graphcut.cohort import batch
-from napari_graphcut.cohort.local import cases_at_once
+from napari_graphcut.cohort import batch, local
+from napari_graphcut.cohort.case import Case
+from napari_graphcut.cohort.task import Outcome
 
 BATCH = "batch cases.csv -o out"
 
 # Python runs this in each new process. It logs finished files, and stops once within c1's mask.
 SITE = """
-import os, time
+import os, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 replace = os.replace
 def watched(source, target):
     name = os.path.basename(target)
@@ -137,8 +141,30 @@ def test_results_never_replace_an_input(run, tmp_path):
     assert "c1_mask.nii.gz: it is also an input" in run("batch cases.csv -o .").err
 
 
-def test_memory_limits_the_cases_at_once():
-    assert [cases_at_once(2 * 10**9, free * 10**9, 8) for free in (1, 7, 100)] == [1, 2, 8]
+@pytest.mark.parametrize(("free", "at_once"), [(1, 1), (7, 2), (100, 4)])
+def test_memory_decides_how_many_run_at_once(monkeypatch, free, at_once):
+    running, crowds, outcomes = set(), [], []
+    company = threading.Barrier(at_once, timeout=60)
+
+    def measured(work, case):
+        running.add(case)
+        if case.name != "0" and len(crowds) < 5:
+            company.wait()
+        crowds.append(crowd := len(running))
+        if case.name != "0" and len(crowds) <= 5:
+            company.wait()
+        running.remove(case)
+        is_short = case.name == "3" and crowd > 1
+        return Outcome(case, "failed" if is_short else "done", short_of_memory=is_short), 2 * 10**9
+
+    monkeypatch.setattr(local, "_workers", ThreadPoolExecutor)
+    monkeypatch.setattr(local, "_measured", measured)
+    monkeypatch.setattr(local, "available_bytes", lambda: free * 10**9)
+    local.run_locally(None, [Case(str(k)) for k in range(5)], outcomes.append, most=4)
+    assert crowds == [1, *[at_once] * 4, *[1] * (at_once > 1)]  # the last is the second try of case 3
+    assert sorted((outcome.case.name, outcome.status) for outcome in outcomes) == [
+        (k, "done") for k in "01234"
+    ]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
@@ -162,8 +188,8 @@ def test_an_interrupted_batch_resumes(run, tmp_path, watched, in_process, how):
 def test_a_cluster_survives_the_loss_of_a_worker(run, tmp_path, watched):
     distributed = pytest.importorskip("distributed")
     cohort(tmp_path, 5)
-    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=0, **local) as cluster, ExitStack() as stack:
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, **loopback) as cluster, ExitStack() as stack:
         options = (
             f"--host 127.0.0.1 --dashboard-address 127.0.0.1:0 --no-dashboard --local-directory {tmp_path}"
         )

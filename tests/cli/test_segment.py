@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from importlib import metadata
@@ -84,7 +85,7 @@ def test_each_parameter_reaches_the_cut(run):
 )
 def test_a_workspace_gives_the_labels_of_the_api(run, source):
     volume = read_volume("c0.nii")
-    cut = Segmenter(volume.data, volume.spacing, box=((0, 8), (0, 18), (0, 22)))
+    cut = Segmenter(volume.data, volume.spacing, region="histogram", box=((0, 8), (0, 18), (0, 22)))
     cut.add_seeds(read_mask("objects.nii.gz", volume)[0] > 0, 3)
     cut.add_seeds(read_mask("background.nii.gz", volume)[0] > 0, 0)
     save_workspace("w.graphcut", cut, volume)
@@ -174,6 +175,21 @@ def test_too_little_memory_is_refused_with_advice(run, tmp_path, monkeypatch):
     monkeypatch.setattr("napari_graphcut.memory.available_bytes", lambda: 2**24)
     done = run(f"{SEEDED} -o m.nii --region histogram")
     assert done.status == 1 and "GB of memory" in done.err and len(done.err.splitlines()) == 1
+
+
+def test_ctrl_c_cancels_the_cut(run, tmp_path, monkeypatch):
+    def endless(self, copy, monitor):
+        signal.raise_signal(signal.SIGINT)
+        while True:
+            monitor.step("Cutting")
+
+    monkeypatch.setattr(Segmenter, "solve", endless)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert run(f"{SEEDED} -o m.nii").status == 130
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert not (tmp_path / "m.nii").exists()
 
 
 def loaded_by(line):

@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
@@ -69,6 +69,9 @@ def monitored(work: Callable[[Monitor], T]) -> T:
     with progress() as show, ThreadPoolExecutor(1) as pool:
         monitor = Monitor(show)
         try:
-            return pool.submit(work, monitor).result()
+            future = pool.submit(work, monitor)
+            while not future.done():
+                wait([future], 0.2)  # on Windows an endless wait would not hear it either
+            return future.result()
         finally:
             monitor.cancel()

@@ -71,13 +71,13 @@ def run_locally(
             while waiting and (alone or not peak):
                 run(pool, waiting[:1], 1)
             if waiting:
-                at_once = cases_at_once(peak, available_bytes(), most or CPU_COUNT)
+                at_once = _cases_at_once(peak, available_bytes(), most or CPU_COUNT)
                 run(pool, waiting[::-1], at_once)  # Dask starts from the end
         if not waiting:
             waiting, suspects, alone = suspects, [], True
 
 
-def cases_at_once(peak: int, free: int, most: int) -> int:
+def _cases_at_once(peak: int, free: int, most: int) -> int:
     return max(1, min(most, int(free / (_HEADROOM * peak))))
 
 
