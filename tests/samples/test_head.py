@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 
-from napari_graphcut import measure, samples
+from napari_graphcut import measure, read_volume, samples, segment
 
 
 def test_the_seeds_give_structures_of_a_plausible_size_and_intensity():
@@ -17,6 +17,14 @@ def test_the_seeds_give_structures_of_a_plausible_size_and_intensity():
     assert 140 < cerebellum["volume_ml"] < 230
     assert ventricles["median"] < 50 < caudate["median"]
     assert max(abs(row["centroid_r_mm"]) for row in (ventricles, caudate, cerebellum)) < 5  # both sides
+
+
+def test_the_tutorials_two_strokes_give_an_eye_of_about_6_ml():
+    volume = read_volume(samples.HEAD)
+    objects, background = np.zeros((2, *volume.shape), bool)
+    samples.draw(objects[141], [(28, 50), (28, 60)], radius=2)
+    samples.draw(background[141], [(20, 38), (36, 39), (45, 55), (37, 71), (20, 73)], radius=2)
+    assert 5000 < segment(volume.data, objects, background, volume.spacing).sum() < 7500
 
 
 def test_samples_load_neither_qt_nor_napari():

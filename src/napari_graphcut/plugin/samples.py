@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import napari
 import numpy as np
-from napari.utils import DirectLabelColormap
 
 from .. import samples
 from ..io.masks import read_mask
 from ..io.volume import Volume
+from ..monitor import Cancelled, Monitor
 from ..samples import downloads
 from ..structures import Structure
 from .contributions import is_on_screen, with_progress
 from .launch import open_panel
-from .layers import LayerData, colour_table, grid_of, volume_layers
+from .layers import LayerData, grid_of, label_colours, volume_layers
 from .layerset import BACKGROUND_COLOUR, NAMES
 from .why_costs import LARGEST_SIDE
 
@@ -47,13 +47,12 @@ texture = partial(_seeded, samples.texture)
 
 
 def abdomen() -> list[LayerData]:
-    title = downloads.ABDOMEN.title
-    volume = with_progress(napari.current_viewer(), title, samples.abdomen)
-    return _introduced([_image(volume, title, {})], downloads.ABDOMEN.source)
+    volume = _fetched(downloads.ABDOMEN, samples.abdomen)
+    return _introduced([_image(volume, downloads.ABDOMEN.title, {})], downloads.ABDOMEN.source)
 
 
 def tumour() -> list[LayerData]:
-    t1, flair, path = with_progress(napari.current_viewer(), downloads.TUMOUR.title, samples.tumour)
+    t1, flair, path = _fetched(downloads.TUMOUR, samples.tumour)
     reference, structures = read_mask(path, t1)
     layers = [
         *(
@@ -66,6 +65,13 @@ def tumour() -> list[LayerData]:
     return _introduced(layers, downloads.TUMOUR.source)
 
 
+def _fetched(download: downloads.Download, read: Callable[[Monitor], Any]) -> Any:
+    try:
+        return with_progress(napari.current_viewer(), download.title, read)
+    except Cancelled:  # napari would show it without words, and takes no layers for an error too
+        raise ValueError("Cancelled. Open the sample again to go on with its download.") from None
+
+
 def _image(volume: Volume, name: str, params: Mapping[str, Any]) -> LayerData:
     (layer,) = volume_layers(volume, name)
     layer[1]["metadata"]["params"] = dict(params)  # by which a panel knows to take it up
@@ -75,7 +81,7 @@ def _image(volume: Volume, name: str, params: Mapping[str, Any]) -> LayerData:
 def _labels(
     data: np.ndarray, name: str, volume: Volume, structures: Mapping[int, Structure], **looks: Any
 ) -> LayerData:
-    colours = DirectLabelColormap(color_dict=colour_table({k: s.colour for k, s in structures.items()}))
+    colours = label_colours({k: s.colour for k, s in structures.items()})
     metadata = {"volume": volume, "structures": structures}
     options = {"name": name, "colormap": colours, "metadata": metadata}
     return data, options | grid_of(volume) | looks, "labels"

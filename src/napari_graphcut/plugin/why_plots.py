@@ -96,9 +96,9 @@ class EnergyBar(Picture):
     def draw(self, painter: QPainter) -> None:
         region, boundary = self.subject
         split = self.width() * region / (region + boundary or 1)
-        painter.fillRect(QRectF(0, _LINE, split, self.height()), self.colours[0])
+        painter.fillRect(QRectF(0, _LINE, split, self.height()), self.ink)
         painter.fillRect(QRectF(split, _LINE, self.width() - split, self.height()), _CUT)
-        self.write(painter, 0, _LEFT, f"Region {figure(region)}", self.colours[0])
+        self.write(painter, 0, _LEFT, f"Region {figure(region)}")
         self.write(painter, 0, _RIGHT, f"Boundary {figure(boundary)}", _CUT)
 
 
