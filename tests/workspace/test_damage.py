@@ -56,6 +56,7 @@ def test_the_unaltered_copy_opens(tmp_path):
         ("image.spacing", [1, 0, 1], "spacing"),
         ("image.channel_axis", 9, "another image"),
         ("params.lam", -1, "lam"),
+        ("params.intensity_range", list(range(5000)), "intensity_range"),
         ("params.unknown", 1, "unknown"),
         ("params.region", [[1], [2]], "shape"),
         ("params.box", [[99, 100]] * 3, "box"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import textwrap
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -108,6 +109,10 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
                 yield archive
         except zipfile.BadZipFile:  # its message may quote kilobytes of the file
             raise ValueError("no sound zip file") from None
+        except (FileError, MemoryError):
+            raise
+        except ValueError as error:  # and so may that about a parameter
+            raise ValueError(textwrap.shorten(str(error), 200, placeholder="...")) from error
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> Any:
