@@ -282,6 +282,7 @@ def test_frames_are_linked_or_cut_apart(viewer, make_panel):
 def test_measurements_follow_the_result_while_in_view(panel):
     section = panel.sections["Measurements"]
     section.expand()
+    seed(panel)
     for point in (LEFT, RIGHT):
         dab(panel.objects, point)
         count = panel.wait().sum()

@@ -74,7 +74,7 @@ def test_naparis_writer_and_reader_keep_geometry_names_and_colours(
     viewer, opened, image, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("napari.current_viewer", lambda: viewer)
-    monkeypatch.setattr(contributions, "_is_on_screen", lambda viewer: False)
+    monkeypatch.setattr(contributions, "is_on_screen", lambda viewer: False)
     opened.structures.edit(1, name="Kidney", colour=(0, 0, 1))
     result, path = seed(opened), tmp_path / "mask.seg.nrrd"
     contributions.write(str(path), *opened.result.as_layer_data_tuple()[:2])

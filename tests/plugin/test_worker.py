@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pytest
 from plugin.scene import LEFT, RIGHT, SPACING, click, dab, scan, seed
+from qtpy.QtCore import QCoreApplication, QEvent
 
 from napari_graphcut import Segmenter
 from napari_graphcut.plugin import Panel
@@ -124,15 +125,15 @@ def test_no_thread_or_array_outlives_a_panel_closed_in_mid_solve(qtbot, viewer, 
     seed(panel)
     gate.clear()
     dab(panel.objects, RIGHT)
-    cut, image = weakref.ref(panel.segmenter), weakref.ref(panel.image.data)
+    held = [weakref.ref(thing) for thing in (panel, panel.desk.worker, panel.segmenter)]
     panel.close()
-    qtbot.waitUntil(lambda: set(threading.enumerate()) <= threads and not panel.desk.worker.job)
+    qtbot.waitUntil(lambda: set(threading.enumerate()) <= threads)
+    qtbot.wait(10)
+    del panel, section
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.collect()
-    assert cut() is None
+    assert not any(reference() is not None for reference in held)
     assert viewer.layers["Object seeds"].data[RIGHT]
     dab(viewer.layers["Object seeds"], (0, 0, 0))
     viewer.layers["Object seeds"].undo()
     assert not viewer.layers["Object seeds"].data[0, 0, 0]
-    viewer.layers.clear()
-    gc.collect()
-    assert image() is None

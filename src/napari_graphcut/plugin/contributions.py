@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import napari
 import numpy as np
 from napari.layers import Image
-from napari.utils import DirectLabelColormap
 
 from ..io.errors import SeveralSeries
 from ..io.formats import stem_of
@@ -21,7 +20,7 @@ from ..io.volume import Volume
 from ..monitor import Cancelled, Monitor
 from ..workspace import is_workspace
 from .geometry import placement, same_grid
-from .layers import LayerData, colour_table, volume_layers, volume_of
+from .layers import LayerData, label_colours, volume_layers, volume_of
 
 T = TypeVar("T")
 _NO_LAYERS: list[Any] = [(None,)]  # napari's sign for a reader that succeeded without any
@@ -40,11 +39,11 @@ def read(path: str) -> list[LayerData]:
             return _NO_LAYERS
         image = _image_in_view(viewer)
         like = volume_of(image) if image else None
-        if _with_progress(viewer, path, lambda monitor: is_mask(path, like)):
+        if with_progress(viewer, path, lambda monitor: is_mask(path, like)):
             return [_mask_layer(Path(path), viewer)]
-        return volume_layers(_with_progress(viewer, path, lambda monitor: read_volume(path, monitor=monitor)))
+        return volume_layers(with_progress(viewer, path, lambda monitor: read_volume(path, monitor=monitor)))
     except SeveralSeries as several:
-        if not _is_on_screen(viewer):
+        if not is_on_screen(viewer):
             raise
         _panel(viewer, path).open_bar.offer(Path(path), list(several.choices))
     except Cancelled:
@@ -78,12 +77,12 @@ def _mask_layer(path: Path, viewer: napari.Viewer | None) -> LayerData:
     if not (image := _image_in_view(viewer)):
         raise ValueError(f"{path} is a mask. Open its image first.")
     like = volume_of(image)
-    labels, structures = _with_progress(viewer, path, lambda monitor: read_mask(path, like, monitor=monitor))
-    colours = colour_table({label: structure.colour for label, structure in structures.items()})
+    labels, structures = with_progress(viewer, path, lambda monitor: read_mask(path, like, monitor=monitor))
+    colours = label_colours({label: structure.colour for label, structure in structures.items()})
     options = {
         "name": stem_of(path),
         "metadata": {"volume": like, "structures": structures, "inputs": (path,)},
-        "colormap": DirectLabelColormap(color_dict=colours),
+        "colormap": colours,
         "features": {"index": list(structures), "name": [s.name for s in structures.values()]},
     }
     labels = labels if labels.shape == like.shape else np.broadcast_to(labels, like.shape).copy()
@@ -100,7 +99,7 @@ def _images(viewer: napari.Viewer | None) -> list[Image]:
     ]
 
 
-def _is_on_screen(viewer: napari.Viewer | None) -> bool:
+def is_on_screen(viewer: napari.Viewer | None) -> bool:
     from qtpy.QtWidgets import QApplication
 
     return viewer is not None and any(window.isVisible() for window in QApplication.topLevelWidgets())
@@ -114,9 +113,9 @@ def _panel(viewer: napari.Viewer | None, path: str) -> Any:
     return open_panel(viewer)
 
 
-def _with_progress(viewer: napari.Viewer | None, path: str | Path, work: Callable[[Monitor], T]) -> T:
+def with_progress(viewer: napari.Viewer | None, path: str | Path, work: Callable[[Monitor], T]) -> T:
     """napari calls readers on the UI thread and wants their result, so keep its events going meanwhile."""
-    if not viewer or not _is_on_screen(viewer):
+    if not viewer or not is_on_screen(viewer):
         return work(Monitor())
     from qtpy.QtCore import Qt
     from qtpy.QtWidgets import QApplication, QProgressDialog

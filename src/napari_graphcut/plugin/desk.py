@@ -15,7 +15,7 @@ from .geometry import shape_of
 from .layerset import NAMES
 from .notices import Notices
 from .session import Session
-from .warmup import edits_are_ready, prepare_cuts, prepare_edits
+from .warmup import prepare
 from .worker import Job, Worker
 
 if TYPE_CHECKING:
@@ -52,8 +52,6 @@ class Desk:
         self.worker.idle.connect(self.beat.emit)
         viewer.layers.events.inserted.connect(self._inserted)
         viewer.layers.events.removed.connect(self._removed)
-        if not edits_are_ready():
-            self.worker.submit(Job("Starting", prepare_edits))
 
     def close(self) -> None:
         for signal in (self.changed, self.solved, self.beat):
@@ -127,7 +125,6 @@ class Desk:
             new.layers.set_aside(False)
             new.take_brush()
             new.redraw()
-            self.worker.submit(Job("Getting ready", partial(prepare_cuts, new.image.ndim), yields=True))
         self.changed.emit()
 
     def end(self, session: Session, remove_layers: bool) -> None:
@@ -145,6 +142,7 @@ class Desk:
         if not isinstance(image, Image) or image not in self.viewer.layers:
             raise ValueError(f"Choose an Image layer of this viewer, not {image!r}.")
         session = Session(self.viewer, image, self.worker, self.notices, self.keys)
+        self.worker.submit(Job("Getting ready", partial(prepare, image.ndim, session.cut.image.channels)))
         session.live = self._live
         session.changed.connect(self.changed.emit)
         session.solved.connect(self.solved.emit)

@@ -99,7 +99,8 @@ class Files:
                 volume or Volume.from_array(array.data, array.spacing, channel_axis=array.channel_axis)
             )
         session = self._desk.work
-        session.label = max(cut.structures, default=1)
+        painted = [stroke.label for stroke in cut.journal.state.strokes if stroke.label]
+        session.label = painted[-1] if painted else min(cut.structures, default=1)
         session.use(cut)
         session.mark_saved()
         session.look_at_seeds()

@@ -7,15 +7,17 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from napari.utils import CyclicLabelColormap
 
 from ..io.volume import Volume, unplaced_affine
-from ..structures import Colour
+from ..structures import Colour, Structure
 from .geometry import array_of, check_same_grid, shape_of, spacing_of, to_world
 
 if TYPE_CHECKING:
     from napari.layers import Layer
 
 LayerData = tuple[Any, dict[str, Any], str]
+_LEAST_COLOURS = 32
 
 
 def grid_of(volume: Volume) -> dict[str, Any]:
@@ -41,8 +43,13 @@ def volume_layers(volume: Volume, name: str | None = None) -> list[LayerData]:
     return [(volume.data, options | grid_of(volume), "image")]
 
 
-def colour_table(colours: Mapping[int, Colour]) -> dict[int | None, Any]:
-    return {None: "white", 0: "transparent", **colours}
+def label_colours(colours: Mapping[int, Colour]) -> CyclicLabelColormap:
+    """Return a colormap with the default for other labels. napari's direct one would compile a kernel."""
+    labels = range(1, max([_LEAST_COLOURS, *colours]) + 1)
+    table = np.array(
+        [(0, 0, 0, 0), *((*colours.get(k, Structure.default(k).colour), 1) for k in labels)], float
+    )
+    return CyclicLabelColormap(colors=table, controls=np.linspace(0, 1, len(table) + 1))
 
 
 def volume_of(layer: Layer) -> Volume:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from magicgui.widgets import Container, Table
+from qtpy.QtWidgets import QStyledItemDelegate
 
 from ..measurements import measure, measure_lesions
 from ..monitor import Monitor
@@ -32,6 +33,9 @@ class MeasurementTable(Container):
         )
         self.table = Table(tooltip="Intensities are in the image's units.")
         self.table.read_only = True
+        self.table.native.setItemDelegate(
+            QStyledItemDelegate(self.table.native)
+        )  # magicgui's rewrites numbers
         self.table.native.setFixedHeight(170)
         super().__init__(widgets=[self.kind, self.table], labels=False)
         tighten(self)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.utils import DirectLabelColormap
 from psygnal import Signal
 
 from .. import boxes, checks
@@ -16,7 +15,7 @@ from ..boxes import Box
 from ..labelling import write_labels
 from ..structures import Colour
 from ..voxels import Voxels
-from .layers import colour_table
+from .layers import label_colours
 from .recorded import Recorded, RecordedArray, RecordedBlocks
 
 if TYPE_CHECKING:
@@ -104,8 +103,9 @@ class Mirror:
     def set_colours(self, colours: Mapping[int, Colour]) -> None:
         if colours != self._colours:
             self._colours = colours
+            self.make_room(max(colours, default=0))
             with self._as_ours():
-                self.layer.colormap = DirectLabelColormap(color_dict=colour_table(colours))
+                self.layer.colormap = label_colours(colours)
 
     def make_room(self, label: int) -> None:
         """Widen the array's type if it cannot hold a label."""
@@ -180,6 +180,7 @@ class Mirror:
             self.refreshed.emit()
         elif tuple(data.shape) == self.shape:
             self._record(data)
+            self.make_room(max(self._colours, default=0))
             self._written(boxes.whole(self.shape))
         else:
             self.edited.emit()

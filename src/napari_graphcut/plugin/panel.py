@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -191,8 +192,12 @@ class Panel(Container):
 
     def close(self) -> None:
         """Stop all work. The layers stay, as ordinary ones."""
-        self._finish()
-        super().close()
+        if self._is_closed:
+            return
+        if isinstance(self.viewer, napari.Viewer):
+            with contextlib.suppress(LookupError):  # if it is not docked
+                self.viewer.window.remove_dock_widget(self.native)
+        self._undocked(None)
 
     @property
     def _layer_events(self) -> tuple[Any, ...]:
@@ -234,8 +239,9 @@ class Panel(Container):
         self.desk.layers_changed.emit()
 
     def _undocked(self, parent: object) -> None:
-        if parent is None:
+        if parent is None and not self._is_closed:
             self._finish()
+            self.native.deleteLater()  # Qt holds the layers that the controls list
 
     def _finish(self) -> None:
         if not self._is_closed:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from magicgui.widgets import CheckBox, Container
 from napari.layers import Labels
-from napari.utils import DirectLabelColormap
 
 from .. import boxes
 from .desk import Desk
 from .geometry import to_world
-from .layers import colour_table
+from .layers import label_colours
 from .settings import WEIGHTS, Settings
 from .widgets import row, show_value, text, tighten
 
@@ -71,7 +70,7 @@ class PatchTools(Container):
                 Outlines(wanted),
                 name="Patch outlines",
                 opacity=0.5,
-                colormap=DirectLabelColormap(color_dict=colour_table({1: (1, 1, 0.3)})),
+                colormap=label_colours({1: (1, 1, 0.3)}),
                 affine=to_world(session.image) @ shift,
                 units=session.image.units,
                 axis_labels=session.image.axis_labels,

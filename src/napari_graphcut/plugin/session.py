@@ -143,8 +143,9 @@ class Session:
         self.layers.take_brush(role, self.label if role == "objects" else 1, mode)
 
     def look_at_seeds(self) -> None:
-        """Go to the slice of the last object stroke, or into an imported mask."""
-        sets = (*self.state.imported.values(), *(s.seeds for s in self.state.strokes if s.label))
+        """Go to the slice of the current structure's last stroke, or into its imported mask."""
+        strokes = (stroke.seeds for stroke in self.state.strokes if stroke.label == self.label)
+        sets = self.state.imported.get(self.label), *strokes
         if last := next(filter(None, reversed(sets)), None):
             self.layers.look_at([axis[len(axis) // 2] for axis in last.index(most=100)])
 

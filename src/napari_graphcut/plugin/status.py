@@ -6,6 +6,7 @@ from magicgui.widgets import CheckBox, Container, ProgressBar
 
 from .desk import Desk
 from .session import Session
+from .warmup import COMPILING
 from .widgets import button, row, text, tighten
 
 _PATIENCE = 0.3  # seconds; a bar for quicker work would only flicker
@@ -22,7 +23,7 @@ class Status(Container):
         )
         self.live = CheckBox(value=True, text="Live update", tooltip="Cut again after every change.")
         self.update_now = button("Cut now", "Bring the result up to date (Q).", desk.keys["Q"])
-        self.progress = ProgressBar(visible=False, tooltip="The share of this stage that is done.")
+        self.progress = ProgressBar(max=100, visible=False, tooltip="The share of this stage that is done.")
         self.progress.native.setMinimumWidth(40)
         self.cancel = button("Cancel", "Stop this work. Your strokes are kept.", desk.worker.cancel)
         controls = row(self.live, self.progress, self.cancel, self.update_now)
@@ -39,10 +40,11 @@ class Status(Container):
         if job and is_long:
             stage, share = job.stage or (job.title, None)
             if desk.worker.is_compiling:
-                stage, share = "Compiling for this computer, on first use only. You can go on painting", None
+                stage, share = COMPILING, None
             self.line.value = "Cancelling…" if job.monitor.flag[0] and not job.yields else f"{stage}…"
-            self.progress.range = (0, 0 if share is None else 100)
+            # No busy animation: without a graphics card its frames would take a core from the cut.
             self.progress.native.setValue(int(100 * (share or 0)))
+            self.progress.native.setFormat(f"{desk.worker.seconds:.0f} s" if share is None else "%p%")
         elif not job or not self.line.value:
             self.line.value = describe(session)
         self.notice.value = desk.notices.text

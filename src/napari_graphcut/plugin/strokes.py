@@ -24,6 +24,7 @@ class Strokes:
     def __init__(self, session: Session, notices: Notices) -> None:
         self._session, self._notices, self._layers = session, notices, session.layers
         self._scans: set[Role] = set()  # that wait for the worker
+        self._last: Role | None = None  # of the newest stroke
         self._layers.edited.connect(self._edited)
         self._layers.refreshed.connect(self._scan)
 
@@ -36,12 +37,12 @@ class Strokes:
 
     def record_waiting(self) -> None:
         """Record the edits that came without an end, or before the kernels were ready."""
-        for role, mirror in list(self._layers.mirrors.items()):
+        for role, mirror in sorted(self._layers.mirrors.items(), key=lambda item: item[0] == self._last):
             if mirror.dirty and not mirror.is_mid_stroke and edits_are_ready():
                 self._record(role)
 
     def _edited(self, role: Role) -> None:
-        mirror = self._layers.mirrors[role]
+        mirror, self._last = self._layers.mirrors[role], role
         if tuple(mirror.layer.data.shape) != mirror.shape:
             self._notices.add(f"'{mirror.layer.name}' no longer has the image's shape, so it is not used.")
             self._layers.release(role, remove=False)

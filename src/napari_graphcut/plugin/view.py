@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import Container
+from napari.layers import Layer
 
 from ..memory import require_memory
 from .desk import Desk
@@ -27,7 +28,7 @@ _3D_BYTES_PER_VOXEL = 8  # the image as a texture, and the three label layers
 class View(Container):
     def __init__(self, desk: Desk) -> None:
         self._desk, act = desk, desk.action
-        self._hid_image = False
+        self._hidden: list[Layer] = []  # for the 3-D view
         desk.keys |= {
             "A": act(self._next_plane),
             "T": act(self._toggle_outline),
@@ -55,18 +56,17 @@ class View(Container):
         desk.beat.connect(self.refresh)
 
     def show_plane(self, name: str) -> None:
-        """Turn to a plane, through the current structure if the slice there would miss it."""
+        """Turn to a plane, through the middle of the current structure."""
         session, viewer = self._desk.work, self._desk.viewer
         if session.image.ndim < 3:
             raise ValueError("A 2-D image has only one plane.")
-        extra = viewer.dims.ndim - 3
+        extra, is_turn = viewer.dims.ndim - 3, name != self._plane()
         viewer.dims.ndisplay = 2
         viewer.dims.order = (*range(extra), *(extra + axis for axis in PLANES[name]))
-        if (voxels := session.masks.get(session.label)) and voxels.box:
-            axis, point = PLANES[name][0] - 3, session.image.world_to_data(viewer.dims.point)
-            if not voxels.box[axis].start <= round(point[axis]) < voxels.box[axis].stop:
-                middle = session.image.data_to_world([(side.start + side.stop) // 2 for side in voxels.box])
-                viewer.dims.set_point(viewer.dims.ndim + axis, middle[axis])
+        if (voxels := session.masks.get(session.label)) and is_turn:
+            axis, point = PLANES[name][0] - 3, np.rint(session.image.world_to_data(viewer.dims.point))
+            point[axis] = np.rint(np.median(voxels.index(most=1000)[axis]))
+            session.layers.look_at(point.tolist())
         viewer.dims.last_used = viewer.dims.order[-3]
         viewer.reset_view()
 
@@ -81,9 +81,9 @@ class View(Container):
     def refresh(self) -> None:
         session = self._desk.session
         self.enabled = session is not None
+        while self._hidden and self._desk.viewer.dims.ndisplay == 2:
+            self._hidden.pop().visible = True
         if session:
-            if self._hid_image and self._desk.viewer.dims.ndisplay == 2:
-                session.image.visible, self._hid_image = True, False
             self._planes_row.native.setVisible(len(session.volume.spatial_shape) == 3)
             for name, plane in self.planes.items():
                 plane.native.setChecked(name == self._plane())
@@ -114,8 +114,11 @@ class View(Container):
         voxels = int(np.prod(session.volume.spatial_shape))
         require_memory(voxels * _3D_BYTES_PER_VOXEL, "The 3-D view", "Export an STL surface instead.")
         session.take_brush(mode="pan_zoom")
-        if session.has_result:  # the image would hide it
-            session.image.visible, self._hid_image = False, True
+        if session.has_result:  # they would hide it
+            seeds = (session.layers.mirrors[role].layer for role in ("objects", "background"))
+            self._hidden = [layer for layer in (session.image, *seeds) if layer.visible]
+        for layer in self._hidden:
+            layer.visible = False
         viewer.dims.order = tuple(range(viewer.dims.ndim))
         viewer.dims.ndisplay = 3
         viewer.scene.camera.set_view_direction((0, 1, 0), (-1, 0, 0))  # from the front, head up
