@@ -36,10 +36,10 @@ def panel(viewer, make_panel):
 
 
 @pytest.fixture
-def window(make_napari_viewer):
+def window(request):
     if os.environ.get("QT_QPA_PLATFORM") == "offscreen":
         pytest.skip("A window needs a display; use xvfb-run.")
-    return make_napari_viewer(show=True)
+    return request.getfixturevalue("make_napari_viewer")(show=True)
 
 
 @pytest.fixture

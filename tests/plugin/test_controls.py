@@ -101,7 +101,7 @@ def test_planes_windows_outline_and_3d(viewer, panel):
     assert (viewer.dims.ndisplay, panel.result.contour, panel.image.visible) == (3, 0, False)
     click(panel.view.three_d)
     assert (viewer.dims.ndisplay, panel.result.contour, panel.image.visible) == (2, 1, True)
-    assert not panel.status.notice.value
+    assert (panel.objects.mode, panel.status.notice.value) == ("paint", "")
 
 
 def test_structures_are_added_named_measured_and_returned_to(panel):
@@ -109,7 +109,7 @@ def test_structures_are_added_named_measured_and_returned_to(panel):
     table.item(0, NAME).setText("<b>Left</b>")
     seed(panel)
     click(panel.structures.add_button)
-    assert panel.objects.selected_label == panel.label == 2
+    assert panel.objects.selected_label == panel.structure == 2
     dab(panel.objects, RIGHT, 2)
     result = panel.wait()
     assert dice(result == 2, ball(RIGHT)) > 0.9
@@ -185,7 +185,7 @@ def test_a_mask_a_box_and_a_range_each_limit_the_cut(viewer, panel):
     limits.draw_box().add_rectangles([[(7, -5, 2), (7, -5, 22), (7, 30, 22), (7, 30, 2)]])
     assert panel.segmenter.params.box == ((0, 14), (0, 31), (2, 23))
     assert not panel.wait()[RIGHT]
-    click(limits.clear)
+    click(limits.remove_box)
     assert panel.wait()[RIGHT]
     limits.low.value, limits.high.value, limits.use_range.value = -50, 50, True
     assert np.array_equal(panel.wait(), panel.objects.data)

@@ -4,10 +4,11 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
+import scans
 from napari.layers import Layer
 from plugin.scene import LEFT, RIGHT, SHAPE, ball, click, dab, scan, seed
 
-from napari_graphcut import open_workspace, read_mask, read_volume
+from napari_graphcut import SeveralSeries, open_workspace, read_mask, read_volume
 from napari_graphcut.cohort.review import Review
 from napari_graphcut.plugin import contributions
 from napari_graphcut.plugin.geometry import to_world
@@ -47,6 +48,43 @@ def test_an_oblique_file_is_shown_on_its_grid_and_exported_with_its_geometry(ope
     written = nib.load(tmp_path / "mask.nii.gz")
     assert np.allclose(written.affine, AFFINE)
     assert np.array_equal(written.dataobj, stored(result))
+
+
+def test_several_series_get_a_chooser_and_scripts_an_error(make_panel, tmp_path):
+    values, affine = scans.subject()
+    scans.save(tmp_path, scans.slices(values, affine, SeriesDescription="Native"))
+    scans.save(tmp_path, scans.slices(values + 1, affine, SeriesDescription="Venous", SeriesNumber=5), "B")
+    panel = make_panel()
+    panel.open(tmp_path)
+    with pytest.raises(SeveralSeries, match="Venous"):
+        panel.wait()
+    bar = panel.open_bar
+    bar.series.value = bar.series.choices[1]
+    assert "Venous" in bar.series.current_choice
+    click(bar.open_series)
+    panel.wait()
+    assert np.array_equal(panel.image.data, values[::-1] + 1)
+    assert bar.chooser.native.isHidden()
+
+
+def test_uneven_slices_open_with_a_notice(make_panel, tmp_path):
+    first, second, _, last = scans.slices(*scans.subject())
+    scans.save(tmp_path, [first, second, last])
+    panel = make_panel()
+    panel.open(tmp_path)
+    assert panel.wait().shape[0] == 3
+    assert "mm" in panel.status.notice.value
+
+
+def test_opening_a_mask_starts_its_correction(opened, tmp_path):
+    mask = 2 * ball(RIGHT).astype(np.uint8)
+    nib.save(nib.Nifti1Image(stored(mask), AFFINE), path := tmp_path / "other tool.nii")
+    opened.open(path)
+    assert np.array_equal(opened.wait(), mask)
+    assert opened.structure == 2
+    opened.export(path)
+    with pytest.raises((ValueError, OSError), match="other tool"):
+        opened.wait()
 
 
 def test_measurements_are_exported(opened, tmp_path):

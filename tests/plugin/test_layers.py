@@ -34,7 +34,7 @@ def test_existing_seed_layers_are_taken_with_their_names(viewer, make_panel):
     panel = make_panel()
     assert np.array_equal(panel.wait(), segment(scan(), objects, background, SPACING, lam=2))
     assert panel.objects is layer
-    assert (panel.label, panel.segmenter.structures[2].name, len(viewer.layers)) == (2, "Kidney", 4)
+    assert (panel.structure, panel.segmenter.structures[2].name, len(viewer.layers)) == (2, "Kidney", 4)
 
 
 def test_a_chosen_layer_adds_its_seeds_and_a_mismatch_is_explained(viewer, panel):
@@ -76,6 +76,27 @@ def test_deleting_the_image_in_mid_solve_leaves_the_layers(viewer, panel, gate):
     assert panel.wait() is None
     assert np.array_equal(viewer.layers["Segmentation"].data, before)
     assert viewer.layers["Object seeds"].data[RIGHT]
+
+
+def test_the_seeds_of_a_deleted_image_are_not_laid_on_the_next_patient(viewer, panel):
+    seed(panel)
+    viewer.layers.remove("scan")
+    viewer.add_image(scan() + 1, scale=SPACING)
+    assert not panel.wait().any()
+    assert viewer.layers["Object seeds"] is panel.objects
+    assert viewer.layers["Object seeds (scan)"].data[LEFT]
+    assert not viewer.layers["Segmentation (scan)"].visible
+
+
+def test_taking_a_brush_lifts_the_layers_above_an_image_that_covers_them(viewer, panel):
+    viewer.add_image(scan(), name="other")
+    click(panel.tools.object)
+    assert [layer.name for layer in viewer.layers][1:] == [
+        "other",
+        "Segmentation",
+        "Background seeds",
+        "Object seeds",
+    ]
 
 
 def test_each_image_keeps_its_own_work(viewer, panel):

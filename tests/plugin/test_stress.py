@@ -59,7 +59,7 @@ class Use(RuleBasedStateMachine):
 
     @rule(role=roles, spot=spots, size=st.integers(1, 3), erase=st.booleans(), hurried=st.booleans())
     def paint(self, role, spot, size, erase, hurried):
-        label, seeds = self.panel.label if role == "objects" else 0, self.seeds()
+        label, seeds = self.panel.structure if role == "objects" else 0, self.seeds()
         mask = np.zeros(SHAPE, bool)
         mask[spot[0], spot[1] : spot[1] + size, spot[2] : spot[2] + 2 * size] = True
         mask &= (seeds > 0 if label else seeds == 0) if erase else seeds != label
@@ -93,19 +93,19 @@ class Use(RuleBasedStateMachine):
 
     @rule(label=st.integers(1, 3), parent=st.sampled_from([None, None, 1]))
     def choose_structure(self, label, parent):
-        self.panel.label = label
+        self.panel.structure = label
         if parent in self.panel.structures.inside.choices:
             self.act(lambda: setattr(self.panel.structures.inside, "value", parent))
 
     @precondition(lambda self: self.journal.state.strokes)
     @rule()
     def toggle_lock(self):
-        self.act(lambda: self.panel.desk.work.define(self.panel.label))
+        self.act(lambda: self.panel.desk.work.define(self.panel.structure))
         self.act(lambda: (self.panel.desk.keys["K"](), self.wait()))
 
     @rule()
     def delete_structure(self):
-        label = self.panel.label
+        label = self.panel.structure
         self.act(
             lambda: click(self.panel.structures.delete_button), lambda old: [s for s in old if s[0] != label]
         )

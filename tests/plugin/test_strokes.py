@@ -144,7 +144,7 @@ def test_a_stroke_reads_no_whole_volume_and_writes_in_place(viewer, panel, monke
 
 
 def test_labels_beyond_a_byte_widen_the_layers(panel):
-    panel.label = 300
+    panel.structure = 300
     dab(panel.objects, LEFT, 300)
     assert panel.wait()[LEFT] == 300
 

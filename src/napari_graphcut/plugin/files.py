@@ -108,7 +108,7 @@ class Files:
 
     def open_workspace(self, path: Path, then: Callable[[Session], object] | None = None) -> None:
         worked = [session.image for session in self._desk.sessions if session.cut.journal.steps]
-        volumes = {}
+        volumes: dict[Image, Volume] = {}
         for layer in self._desk.viewer.layers:
             with contextlib.suppress(ValueError):  # a layer that cannot be cut is no workspace's image
                 volumes |= {layer: volume_of(layer)} if isinstance(layer, Image) else {}
@@ -177,9 +177,7 @@ class Files:
         for data in volume_layers(volume, name):
             image = viewer.add_layer(Layer.create(*data))
         self._desk.choose(image, adopt=False)
-        viewer.dims.ndisplay, viewer.dims.order = 2, tuple(range(viewer.dims.ndim))
-        self._desk.work.layers.look_at([n // 2 for n in volume.shape])
-        viewer.reset_view()
+        self._desk.work.layers.show_start()
         return self._desk.work
 
 

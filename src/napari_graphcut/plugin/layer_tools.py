@@ -74,8 +74,8 @@ class LayerTools(Container):
         image, structure = session.image, session.structures[session.label]
 
         def work(monitor: Monitor) -> np.ndarray:
-            data, voxels = array_of(image), session.cut.result.masks.get(structure.label)
-            if not voxels:
+            data, result = array_of(image), session.cut.result
+            if not (voxels := result.masks.get(structure.label) if result else None):
                 raise ValueError(f"'{structure.name}' is empty.")
             require_memory(data.size * (data.dtype.itemsize + 1), "A copy of the image", "Crop it first.")
             values, inside = np.array(data), voxels.mask(session.cut.image.whole)

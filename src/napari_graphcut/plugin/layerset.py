@@ -12,7 +12,7 @@ from psygnal import Signal
 from ..blocks import Blocks
 from ..structures import Structure
 from .brush import Brush
-from .geometry import array_of, check_same_grid, placement, same_grid
+from .geometry import array_of, check_same_grid, placement, same_grid, shape_of
 from .mirror import Mirror
 
 if TYPE_CHECKING:
@@ -85,8 +85,8 @@ class LayerSet:
         for old in self._viewer.layers:
             if old.name == NAMES[role] and _is_free(old) and "volume" in old.metadata:  # of earlier work
                 old.name, old.visible = f"{old.name} ({old.metadata['volume'].name})", False
-        opacity = _RESULT_OPACITY if role == "result" else 1
-        self._attach(role, self.add(Labels(self._blank(), name=NAMES[role], opacity=opacity, **self.grid)))
+        looks = {"opacity": 1, "iso_gradient_mode": "smooth"}
+        self._attach(role, self.add(Labels(self._blank(), name=NAMES[role], **looks, **self.grid)))
 
     def add(self, layer: Layer, under: bool = False) -> Layer:
         """Add a layer, on top or under the seeds and result, leaving the brush in the user's hand."""
@@ -165,9 +165,35 @@ class LayerSet:
         dims = self._viewer.dims
         dims.set_point(range(dims.ndim - len(index), dims.ndim), self._image.data_to_world(index))
 
+    def fit_view(self) -> None:
+        """Fill the canvas with the image's slice; napari's own fit takes in the hidden images too."""
+        viewer, extent = self._viewer, self._image.extent
+        axes = [axis - viewer.dims.ndim for axis in viewer.dims.displayed]
+        low, high = extent.world[:, axes]
+        viewer.scene.camera.center = (0, *(low + high) / 2)
+        viewer.scene.camera.zoom = 0.95 * min(viewer.canvas.size / (high - low + extent.step[axes]))
+
+    def show_start(self) -> None:
+        """Show the whole of the middle axial slice."""
+        dims = self._viewer.dims
+        dims.ndisplay, dims.order = 2, tuple(range(dims.ndim))
+        self.look_at([(n - 1) // 2 for n in shape_of(self._image)])
+        self.fit_view()
+
     def show_outline(self, outline: bool) -> None:
         self.is_outline = outline
         self._fit_display()
+
+    def prepare_for(self, ndisplay: int) -> None:
+        """In 3-D napari draws no outlines, and would make a sparse layer dense."""
+        contour = int(self.is_outline and ndisplay == 2)
+        if layer := self.layer("result"):
+            layer.opacity = 1 if self.is_outline or ndisplay == 3 else _RESULT_OPACITY
+            if layer.contour != contour:
+                layer.contour = contour
+        for mirror in self.mirrors.values():
+            if ndisplay == 3 and isinstance(mirror.layer.data, Blocks):
+                mirror.layer.visible = False
 
     def _attach(self, role: Role, layer: Labels) -> None:
         mirror = self.mirrors[role] = Mirror(layer, self._viewer.dims)
@@ -193,14 +219,7 @@ class LayerSet:
             self.label_picked.emit(int(event.source.selected_label))
 
     def _fit_display(self) -> None:
-        """In 3-D napari draws no outlines, and would make a sparse layer dense."""
-        is_3d = self._viewer.dims.ndisplay == 3
-        contour = int(self.is_outline and not is_3d)
-        if (layer := self.layer("result")) and layer.contour != contour:
-            layer.contour, layer.opacity = contour, 1 if contour else _RESULT_OPACITY
-        for mirror in self.mirrors.values():
-            if is_3d and isinstance(mirror.layer.data, Blocks):
-                mirror.layer.visible = False
+        self.prepare_for(self._viewer.dims.ndisplay)
 
 
 def _is_free(layer: Layer) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,19 +26,21 @@ class Limits(Container):
             "Drag a rectangle on the image. One in another plane limits the third axis too.",
             act(self.draw_box),
         )
-        self.clear = button("Clear", "Cut without a box.", act(self.clear_box))
+        self.remove_box = button("Clear", "Cut without a box.", act(self.clear_box))
         self.box_text = text(tooltip=SPECS["box"].help)
         tip = SPECS["intensity_range"].help
         self.use_range = CheckBox(text=SPECS["intensity_range"].label, tooltip=tip)
         self.low, self.high = number(tip), number(tip)
         widgets = [
+            text("These limit every structure that is not locked."),
             field(SPECS["mask"].label, self.mask.choice),
-            field(SPECS["box"].label, self.draw, self.clear),
+            field(SPECS["box"].label, self.draw, self.remove_box),
             self.box_text,
             row(self.use_range, self.low, text("to"), self.high),
         ]
         super().__init__(widgets=widgets, labels=False)
         tighten(self)
+        widgets[-1].native.layout().setStretch(0, 1)
         if desk.session:
             self.low.value, self.high.value = desk.session.image.contrast_limits
         for control in (self.use_range, self.low, self.high):
@@ -85,9 +88,9 @@ class Limits(Container):
         for session, shapes in self._shapes.items():
             if shapes is event.source and event.action in ("added", "changed", "removed"):
                 box = _box_of(shapes.data, session.cut.image.shape)
-                self._desk.action(lambda s=session, b=box: s.cut.set_params(box=b))()
+                self._desk.action(partial(session.cut.set_params, box=box))()
                 if event.action == "added":
-                    self._desk.later(lambda s=session: s.is_closed or s.take_brush())
+                    self._desk.later(lambda: self._desk.work.take_brush())
 
 
 def _box_of(shapes: list[np.ndarray], shape: tuple[int, ...]) -> list[tuple[int, int]] | None:

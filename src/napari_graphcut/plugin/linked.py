@@ -100,8 +100,11 @@ class LinkedLayer:
             event.connect(self._edited)
 
     def _edited(self) -> None:
-        layer = self._layer
-        self._desk.later(lambda: layer is self._layer and self.link(layer))  # `paint` may precede the write
+        self._desk.later(self._read_again)  # `paint` may precede the write
+
+    def _read_again(self) -> None:
+        if self._layer:
+            self.link(self._layer)
 
 
 def _first(value: Any) -> Any:

@@ -130,7 +130,7 @@ class Mirror:
             vars(self._array).update(vars(data))
         else:
             native = np.dtype(data.dtype).newbyteorder("=")
-            self._array = np.require(np.asarray(data), native, "CW").view(RecordedArray)
+            self._array = np.require(np.asarray(data), native, ["C", "W"]).view(RecordedArray)
         self._array.listener = self._written
         with self._as_ours():
             self.layer.data = self._array

@@ -13,6 +13,7 @@ import numpy as np
 from magicgui.widgets import Container
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
+from napari.qt import get_qapp
 from qtpy.QtCore import QCoreApplication, QEventLoop, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea
 
@@ -74,7 +75,7 @@ class Panel(Container):
             event.connect(self._layers_changed)
         self.native_parent_changed.connect(self._undocked)
         self.native.destroyed.connect(lambda *_: self._finish())
-        QCoreApplication.instance().aboutToQuit.connect(self._finish)
+        get_qapp().aboutToQuit.connect(self._finish)
         desk.changed.emit()
         desk.follow()
 
@@ -115,12 +116,12 @@ class Panel(Container):
         return self._layer("result")
 
     @property
-    def label(self) -> int:
-        """The current structure, which the object brush paints."""
+    def structure(self) -> int:
+        """The label of the current structure, which the object brush paints."""
         return self.desk.work.label
 
-    @label.setter
-    def label(self, label: int) -> None:
+    @structure.setter
+    def structure(self, label: int) -> None:
         self.desk.work.select(checks.label(label, least=1))
 
     def set_params(self, **params: Any) -> None:

@@ -25,7 +25,7 @@ class Settings:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._shown: tuple[Params, Any] | None = None
-        self.controls: dict[str, Widget] = {}
+        self.controls: dict[str, Any] = {}
         self.fields: dict[str, Widget] = {}
         for name, spec in SPECS.items():
             if spec.kind in (str, bool, int, float):

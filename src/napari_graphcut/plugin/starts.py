@@ -26,19 +26,23 @@ class Starts(Container):
         tip = "Voxels in this range are surely the chosen structure."
         self.object_range = number(tip, 300), number(tip, 3000)
         tip = "Voxels in this range are surely background."
-        self.use_background = CheckBox(text="Background", tooltip=tip)
+        self.use_background = CheckBox(text="As background", tooltip=tip)
         self.background_range = number(tip, -3000), number(tip, 0)
         self.threshold = button(
-            "Seed these ranges", "Add automatic seeds. Your strokes override them.", act(self.seed_ranges)
+            "Seed these intensities",
+            "Add automatic seeds. Your strokes override them.",
+            act(self.seed_ranges),
         )
-        self.load = button("Use…", "Find the intensities saved from an earlier case.", act(self._load))
+        self.load = button(
+            "Use…", "Find the intensities saved from an earlier case.", act(self._ask_for_model)
+        )
         self.save = button("Save…", "Save the intensities that this structure has learnt.", act(self._save))
         tip = "A layer with the probability of object, from 0 to 1, as the region term."
         self.probability = LinkedLayer(desk, "region", tip, from_probability, nearest=False)
         widgets = [
             field("Correct a mask", self.mask_file, self.mask_layer),
             row(
-                text("Structure", tooltip=self.object_range[0].tooltip),
+                text("Seed as object", tooltip=self.object_range[0].tooltip),
                 self.object_range[0],
                 text("to"),
                 self.object_range[1],
@@ -89,7 +93,7 @@ class Starts(Container):
         if path := ask_to_open(self.native, "Open a mask", self._desk.work):
             self._files.import_mask(path)
 
-    def _load(self) -> None:
+    def _ask_for_model(self) -> None:
         if path := ask_to_open(self.native, "Open an intensity model", self._desk.work):
             self.use_model(path)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from magicgui.widgets import CheckBox, Container, ProgressBar
 
+from ..structures import family
 from .desk import Desk
 from .session import Session
 from .warmup import COMPILING
@@ -67,7 +68,7 @@ def describe(session: Session | None) -> str:
         return "The result is out of date. Press Cut now."
     if current.locked:
         return f"'{current.name}' is locked. Add or choose another structure, or unlock it."
-    if needs_seeds and current.label not in seeded:
+    if needs_seeds and seeded.isdisjoint(family(session.structures, current.label)):
         return f"No object seeds yet: paint inside '{current.name}' with the Object brush."
     took = f"Cut in {session.seconds:.2f} s."
     if needs_seeds and 0 not in seeded and not state.imported:

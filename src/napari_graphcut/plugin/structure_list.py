@@ -97,33 +97,32 @@ class StructureList(Container):
         show_value(self.inside, structures[place].parent if session else None)
         self._show_sizes()
 
+    def _item(self, place: int, column: int) -> QTableWidgetItem:
+        if not (item := self.table.item(place, column)):
+            item, flags = QTableWidgetItem(), Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+            extra = {NAME: Qt.ItemFlag.ItemIsEditable, LOCK: Qt.ItemFlag.ItemIsUserCheckable}
+            item.setFlags(flags | extra.get(column, flags))
+            item.setToolTip(_TIPS[column])
+            self.table.setItem(place, column, item)
+        return item
+
     def _fill(self, place: int, structure: Structure) -> None:
-        for column, tip in enumerate(_TIPS):
-            if not self.table.item(place, column):
-                item = QTableWidgetItem()
-                extra = {NAME: Qt.ItemFlag.ItemIsEditable, LOCK: Qt.ItemFlag.ItemIsUserCheckable}
-                flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
-                item.setFlags(flags | extra.get(column, flags))
-                item.setToolTip(tip)
-                self.table.setItem(place, column, item)
         swatch = QPixmap(14, 14)
         swatch.fill(QColor.fromRgbF(*structure.colour))
         icon = QIcon(swatch)
         icon.addPixmap(swatch, QIcon.Mode.Selected)
-        self.table.item(place, COLOUR).setIcon(icon)
-        self.table.item(place, NAME).setText(structure.name)
-        self.table.item(place, SIZE).setTextAlignment(
-            Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-        )
+        self._item(place, COLOUR).setIcon(icon)
+        self._item(place, NAME).setText(structure.name)
+        self._item(place, SIZE).setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         checked = Qt.CheckState.Checked if structure.locked else Qt.CheckState.Unchecked
-        self.table.item(place, LOCK).setCheckState(checked)
+        self._item(place, LOCK).setCheckState(checked)
 
     def _show_sizes(self) -> None:
         if session := self._desk.session:
             self.table.blockSignals(True)
             for place, structure in enumerate(self._listed):
                 voxels = session.masks.get(structure.label)
-                self.table.item(place, SIZE).setText(size_text(voxels, session.volume) if voxels else "–")
+                self._item(place, SIZE).setText(size_text(voxels, session.volume) if voxels else "–")
             self.table.blockSignals(False)
 
     def _parents(self, _: Any) -> list[tuple[str, int | None]]:
@@ -136,7 +135,7 @@ class StructureList(Container):
     def _add_and_name(self) -> None:
         self.add()
         self._desk.follow()
-        self.table.editItem(self.table.item(self.table.currentRow(), NAME))
+        self.table.editItem(self._item(self.table.currentRow(), NAME))
 
     def _toggle_lock(self) -> None:
         session = self._desk.work
@@ -152,7 +151,11 @@ class StructureList(Container):
         if column == COLOUR:
             structure = self._listed[place]
             if (colour := QColorDialog.getColor(QColor.fromRgbF(*structure.colour), self.native)).isValid():
-                self._desk.action(lambda: self.edit(structure.label, colour=colour.getRgbF()[:3]))()
+                self._desk.action(
+                    lambda: self.edit(
+                        structure.label, colour=(colour.redF(), colour.greenF(), colour.blueF())
+                    )
+                )()
 
     def _edited(self, item: QTableWidgetItem) -> None:
         label = self._listed[item.row()].label

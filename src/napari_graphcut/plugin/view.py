@@ -61,14 +61,16 @@ class View(Container):
         if session.image.ndim < 3:
             raise ValueError("A 2-D image has only one plane.")
         extra, is_turn = viewer.dims.ndim - 3, name != self._plane()
-        viewer.dims.ndisplay = 2
+        if viewer.dims.ndisplay == 3:
+            viewer.dims.ndisplay = 2
+            session.take_brush()
         viewer.dims.order = (*range(extra), *(extra + axis for axis in PLANES[name]))
         if (voxels := session.masks.get(session.label)) and is_turn:
             axis, point = PLANES[name][0] - 3, np.rint(session.image.world_to_data(viewer.dims.point))
             point[axis] = np.rint(np.median(voxels.index(most=1000)[axis]))
             session.layers.look_at(point.tolist())
         viewer.dims.last_used = viewer.dims.order[-3]
-        viewer.reset_view()
+        session.layers.fit_view()
 
     def set_window(self, name: str | None) -> None:
         session = self._desk.work
@@ -82,7 +84,8 @@ class View(Container):
         session = self._desk.session
         self.enabled = session is not None
         while self._hidden and self._desk.viewer.dims.ndisplay == 2:
-            self._hidden.pop().visible = True
+            if not (layer := self._hidden.pop()).visible:
+                layer.visible = True
         if session:
             self._planes_row.native.setVisible(len(session.volume.spatial_shape) == 3)
             for name, plane in self.planes.items():
@@ -109,7 +112,6 @@ class View(Container):
         session, viewer = self._desk.work, self._desk.viewer
         if viewer.dims.ndisplay == 3:
             self.show_plane("Axial")
-            session.take_brush()
             return
         voxels = int(np.prod(session.volume.spatial_shape))
         require_memory(voxels * _3D_BYTES_PER_VOXEL, "The 3-D view", "Export an STL surface instead.")
@@ -120,6 +122,7 @@ class View(Container):
         for layer in self._hidden:
             layer.visible = False
         viewer.dims.order = tuple(range(viewer.dims.ndim))
+        session.layers.prepare_for(3)
         viewer.dims.ndisplay = 3
         viewer.scene.camera.set_view_direction((0, 1, 0), (-1, 0, 0))  # from the front, head up
 

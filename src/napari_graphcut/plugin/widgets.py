@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from magicgui.widgets import ComboBox, Container, FloatSpinBox, Label, PushButton, Slider, Widget
-from magicgui.widgets.bases import ValuedContainerWidget
+from magicgui.widgets.bases import BaseContainerWidget, BaseValueWidget, ValuedContainerWidget
 from qtpy.QtCore import QEvent, QLocale, QObject, Qt
 from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QMenu, QSizePolicy, QWidget
 
@@ -30,7 +30,7 @@ def row(*widgets: Widget) -> Container:
     return column(*widgets, layout="horizontal")
 
 
-def tighten(box: Widget) -> None:
+def tighten(box: BaseContainerWidget) -> None:
     box.margins = (0, 0, 0, 0)
     box.native.layout().setSpacing(4)
 
@@ -49,6 +49,7 @@ def text(value: str = "", **options: Any) -> Label:
     label = Label(value=value, **options)
     label.native.setTextFormat(Qt.TextFormat.PlainText)
     label.native.setWordWrap(True)
+    label.native.setMinimumWidth(1)  # a long file name must not widen the panel
     label.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
     return label
 
@@ -82,9 +83,10 @@ def menu(
     def show() -> None:
         entries = QMenu(made.native)
         for layer in layers():
-            entries.addAction(layer.name.replace("&", "&&"), lambda layer=layer: action(layer))
+            entries.addAction(layer.name.replace("&", "&&")).setData(layer)
         if entries.isEmpty():
             entries.addAction("There is no other layer of that kind").setEnabled(False)
+        entries.triggered.connect(lambda entry: action(entry.data()))
         entries.aboutToHide.connect(entries.deleteLater)
         entries.popup(made.native.mapToGlobal(made.native.rect().bottomLeft()))
 
@@ -107,7 +109,7 @@ def _number_text(value: float) -> str:
     return np.format_float_positional(value, 4, fractional=abs(value) >= 1000, trim="-")
 
 
-def show_value(widget: Widget, value: Any) -> None:
+def show_value(widget: BaseValueWidget, value: Any) -> None:
     """Set a control without acting on it."""
     if widget.value != value:
         with widget.changed.blocked():
@@ -154,9 +156,9 @@ class Dial(ValuedContainerWidget):
 class Section(Container):
     """A heading that opens. Its body is made when first needed."""
 
-    def __init__(self, title: str, tooltip: str, make: Callable[[], Widget]) -> None:
+    def __init__(self, title: str, tooltip: str, make: Callable[[], Container]) -> None:
         self._title, self._make = title, make
-        self._body: Widget | None = None
+        self._body: Container | None = None
         self._heading = button(f"▸  {title}", tooltip, lambda: self.expand(not self.is_expanded))
         self._heading.native.setStyleSheet("text-align: left; background: transparent; padding: 1px")
         self.is_expanded = False
