@@ -153,7 +153,7 @@ def test_nothing_stale_stays_and_nothing_is_computed_out_of_view(panel):
     panel.structures.add()
     panel.wait()
     assert "no seeds" in why.words.value and REGION not in panel.viewer.layers
-    panel.label, panel.status.live.value = 1, False
+    panel.structure, panel.status.live.value = 1, False
     panel.set_params(lam=3)
     panel.wait()
     assert why.reasons.energy is None

@@ -99,14 +99,7 @@ def _introduce(panel: Panel, words: str) -> None:
         return
     panel.desk.notices.clear()
     panel.desk.notices.add(words)
-    viewer = panel.viewer
-    viewer.dims.ndisplay, viewer.dims.order = 2, tuple(range(viewer.dims.ndim))
-    session.layers.look_at([(n - 1) // 2 for n in session.volume.shape])
-    # napari's fit_to_view takes in the hidden layers too, or fails if told of one with fewer axes.
-    extent = session.image.extent
-    low, high = extent.world[:, -2:]
-    viewer.scene.camera.center = (0, *(low + high) / 2)
-    viewer.scene.camera.zoom = 0.95 * min(viewer.canvas.size / (high - low + extent.step[-2:]))
+    session.layers.show_start()
     if max(session.volume.shape) <= LARGEST_SIDE:
         session.layers.brush.diameter = 1
         panel.sections["Why this cut?"].expand()
