@@ -20,8 +20,8 @@ from .voxels import Voxels
 if TYPE_CHECKING:
     from .patchcut import Cover
 
-_TERM_PARAMS = ("graph", "region", "closeness", "time_link", "levels", "bins")
-_COST_PARAMS = ("lam", "mask", "intensity_range")
+_TERM_PARAMS = ("graph", "region", "mask", "closeness", "time_link", "levels", "bins")
+_COST_PARAMS = ("lam", "intensity_range")
 _LINK_PARAMS = ("sigma", "polarity", "refine", "w_intensity", "w_texture", "w_shape", "w_distance")
 
 
@@ -85,7 +85,7 @@ class StructureCut:
         if not old or not _same_term(old, problem):
             monitor.step("Learning from the seeds")
             term = self._methods.term(problem, monitor)
-            if old and term.blur != self.term.blur:
+            if old and not term.has_values_of(self.term):
                 self.graph = None
             self.term, old = term, None
         changed = self.term.correct(problem.lesson.corrections)

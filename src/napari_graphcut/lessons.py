@@ -18,7 +18,7 @@ from .journal import State, Stroke
 
 _OPENING_STROKES = 2  # of each kind
 _OPENING_GROWTH = 1.2  # an opening stroke teaches if it multiplies the seeds of its kind by this
-_GREAT_GROWTH = 3.0  # and a later one, if by this
+_GREAT_GROWTH = 6.0  # and a later one, if by this
 _SETTLED_STROKES = 12  # after these, a local structure is taken as approved, and only a request relearns it
 
 

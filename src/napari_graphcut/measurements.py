@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from . import boxes, runs
+from . import boxes
 from .io.mask import Mask, Structures
 from .io.surface import normals, triangles
 from .io.volume import Volume
-from .mincut.grid import directions
 from .monitor import Monitor
 from .voxels import Voxels
 
@@ -66,7 +65,7 @@ def measure(
     for label, time, voxels in _parts(mask, monitor):
         row = _named(mask, label, time) | _sizes(voxels, volume) | {"percent_of_parent": None}
         if parent := mask.structures[label].parent:
-            total = _weights(_at(mask.whole(parent), time), volume).sum()
+            total = _weights(mask.whole(parent).at(time), volume).sum()
             row["percent_of_parent"] = float(100 * _weights(voxels, volume).sum() / total) if total else None
         row["surface_mm2"] = None
         if row.get("volume_ml") is not None:
@@ -92,7 +91,7 @@ def measure_lesions(
     mask, rows = Mask.of(labels, volume, structures), []
     unit = "diameter_mm" if volume.spacing_known else "diameter_voxels"
     for label, time, voxels in _parts(mask, monitor):
-        lesions = sorted(_connected(voxels), key=lambda lesion: -_weights(lesion, volume).sum())
+        lesions = sorted(voxels.parts(), key=lambda lesion: -_weights(lesion, volume).sum())
         for number, lesion in enumerate(lesions, 1):
             if monitor:
                 monitor.check()
@@ -109,22 +108,7 @@ def _parts(mask: Mask, monitor: Monitor | None) -> Iterator[tuple[int, int | Non
         for time in range(mask.frames) if mask.has_time else [None]:
             if monitor:
                 monitor.step("Measuring", done / len(mask.structures))
-            yield label, time, _at(whole, time)
-
-
-def _at(voxels: Voxels, time: int | None) -> Voxels:
-    if time is None:
-        return voxels
-    shape = voxels.shape[1:]
-    length = int(np.prod(shape[:-1])) * (shape[-1] + 1)
-    start, stop = np.searchsorted(voxels.edges, [time * length, (time + 1) * length])
-    return Voxels(shape, voxels.edges[start:stop] - time * length)
-
-
-def _runs(voxels: Voxels) -> tuple[np.ndarray, np.ndarray]:
-    """Return the index of each run's first voxel, as (runs, axes), and its length."""
-    starts, stops = voxels.edges[::2], voxels.edges[1::2]
-    return np.transpose(np.unravel_index(starts, (*voxels.shape[:-1], voxels.shape[-1] + 1))), stops - starts
+            yield label, time, whole.at(time)
 
 
 def _weights(voxels: Voxels, volume: Volume) -> np.ndarray:
@@ -160,7 +144,7 @@ def _centroid(voxels: Voxels, volume: Volume) -> Row:
     if not (voxels and volume.spacing_known):
         return dict.fromkeys(_CENTROID)
     if volume.shifts is None:
-        starts, lengths = _runs(voxels)
+        starts, lengths = voxels.runs()
         middles = starts + np.outer(lengths - 1, np.eye(starts.shape[1])[-1]) / 2
     else:
         middles = np.transpose(voxels.index())
@@ -183,24 +167,12 @@ def _intensities(voxels: Voxels, volume: Volume, time: int | None) -> Row:
     return row
 
 
-def _connected(voxels: Voxels) -> list[Voxels]:
-    if not voxels:
-        return []
-    steps = directions(len(voxels.shape) - 1)
-    parts = runs.connect(
-        voxels.edges, np.array([*voxels.shape[:-1], voxels.shape[-1] + 1]), steps[: len(steps) // 2]
-    )
-    order = np.argsort(parts, kind="stable")
-    pieces = np.split(voxels.edges.reshape(-1, 2)[order], np.flatnonzero(np.diff(parts[order])) + 1)
-    return [Voxels(voxels.shape, piece.ravel()) for piece in pieces]
-
-
 def _longest_diameter(lesion: Voxels, volume: Volume) -> tuple[float, int | None]:
     """Measure across the outline that joins the middles of the outer voxel edges, as the surface does."""
     from scipy.spatial import ConvexHull
     from scipy.spatial.distance import pdist
 
-    starts, lengths = _runs(lesion)
+    starts, lengths = lesion.runs()
     starts = np.pad(starts, [(0, 0), (3 - starts.shape[1], 0)])
     ends = np.stack([starts, starts + np.outer(lengths - 1, [0, 0, 1])], axis=1)
     outline = ends[:, :, None] + np.array([[0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]]) / 2

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import psutil
 
 
@@ -17,6 +19,10 @@ def available_bytes() -> int:
         cap = process.rlimit(psutil.RLIMIT_AS)[0]
         if cap != psutil.RLIM_INFINITY:
             free = min(free, max(0, cap - process.memory_info().vms))
+    if (cap_file := Path("/sys/fs/cgroup/memory.max")).exists() and (
+        quota := cap_file.read_text().strip()
+    ).isdigit():
+        free = min(free, max(0, int(quota) - psutil.Process().memory_info().rss))  # in a container
     return free
 
 

@@ -36,9 +36,16 @@ class Methods:
         return PatchSource(self._image)
 
     def term(self, problem: Problem, monitor: Monitor) -> Term:
+        term = self._region_term(problem, monitor)
+        term.mask = problem.params.mask
+        if not problem.is_located:
+            term.support = None
+        return term
+
+    def _region_term(self, problem: Problem, monitor: Monitor) -> Term:
         image, limit, params, taught = self._image, problem.limit, problem.params, problem.lesson.taught
         if not problem.is_located:
-            return Term(image, None)
+            return Term(image, limit)
         if problem.imported is not None:
             return ImportedTerm(image, limit, problem.imported, params)
         if isinstance(params.region, tuple):

@@ -42,16 +42,17 @@ class Problem:
         preference, held = term.costs(box, values)
         np.clip(preference, -_LARGEST, _LARGEST, out=preference)
         preference *= np.float32(self.params.lam)
-        for excluded in self._excluded(term, box, values):
-            held[excluded & (held == FREE)] = FORBIDDEN
+        excluded = np.isnan(values).any(axis=0) if np.isnan(values.min()) else None
+        if self.params.intensity_range:
+            first, (low, high) = term.image.raw(box)[0], self.params.intensity_range
+            excluded = (first < low) | (first > high) | (False if excluded is None else excluded)
+        if excluded is not None:
+            np.copyto(held, self._settled(box), where=excluded & (held == FREE))
         return preference, self._hold(box, held)
 
     def fixed(self, box: Box) -> np.ndarray:
         """Return the object in a box where no voxel is free."""
-        held = np.full(boxes.shape_of(box), FORBIDDEN, np.int8)
-        if self.imported:
-            self.imported.paint(held, box, FORCED)
-        return self._hold(box, held) > 0
+        return self._hold(box, self._settled(box)) > 0
 
     def held_object(self) -> list[Voxels]:
         return [hold.voxels for hold in self.holds if hold.held > 0]
@@ -72,20 +73,12 @@ class Problem:
             found.append((self.parent ^ old.parent).box)
         return boxes.union(*found)
 
-    def _excluded(self, term: Term, box: Box, values: np.ndarray) -> list[np.ndarray]:
-        params, excluded = self.params, []
-        if not boxes.contains(self.limit, box):
-            excluded.append(np.ones(boxes.shape_of(box), bool))
-            if allowed := boxes.overlap(self.limit, box):
-                excluded[0][boxes.relative(allowed, box)] = False
-        if params.mask is not None:
-            excluded.append(np.asarray(params.mask[box]) == 0)
-        if params.intensity_range:
-            first, (low, high) = term.image.raw(box)[0], params.intensity_range
-            excluded.append((first < low) | (first > high))
-        if term.image.dtype.kind == "f" and np.isnan(values.min()):
-            excluded.append(np.isnan(values).any(axis=0))
-        return excluded
+    def _settled(self, box: Box) -> np.ndarray:
+        """Return how voxels that cannot be cut are held: as the imported mask has them."""
+        held = np.full(boxes.shape_of(box), FORBIDDEN, np.int8)
+        if self.imported:
+            self.imported.paint(held, box, FORCED)
+        return held
 
     def _hold(self, box: Box, held: np.ndarray) -> np.ndarray:
         for hold in self.holds:

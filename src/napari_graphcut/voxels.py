@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -105,11 +106,33 @@ class Voxels:
         new = self.read(self.shape, box, mask_of)
         return self ^ ((self & self.filled(self.shape, box)) ^ new) if self else new
 
+    def at(self, time: int | None) -> Voxels:
+        """Return one frame along the first axis; for None, all."""
+        if time is None:
+            return self
+        length = math.prod(_padded(self.shape)[1:])
+        start, stop = np.searchsorted(self.edges, [time * length, (time + 1) * length])
+        return Voxels(self.shape[1:], self.edges[start:stop] - time * length)
+
+    def runs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the index of each run's first voxel, as (run, axis), and its length."""
+        starts, stops = self.edges[::2], self.edges[1::2]
+        return np.transpose(np.unravel_index(starts, _padded(self.shape))), stops - starts
+
+    def parts(self) -> list[Voxels]:
+        """Return the parts that are connected by face, edge or corner."""
+        parts = self._part_of_each_run()
+        order = np.argsort(parts, kind="stable")
+        pieces = np.split(self.edges.reshape(-1, 2)[order], np.flatnonzero(np.diff(parts[order])) + 1)
+        return [Voxels(self.shape, piece.ravel()) for piece in pieces if piece.size]
+
+    def _part_of_each_run(self) -> np.ndarray:
+        steps = directions(len(self.shape) - 1)
+        return runs.connect(self.edges, np.array(_padded(self.shape)), steps[: len(steps) // 2])
+
     def parts_touching(self, anchors: Sequence[Voxels]) -> Voxels:
-        """Return the connected parts, by face, edge or corner, in which some run of an anchor starts."""
-        padded = np.array(_padded(self.shape))
-        steps = directions(len(padded) - 1)
-        parts = runs.connect(self.edges, padded, steps[: len(steps) // 2])
+        """Return the `parts` in which some run of an anchor starts."""
+        parts = self._part_of_each_run()
         starts = np.concatenate([np.zeros(0, np.int64), *(anchor.edges for anchor in anchors)])[::2]
         places = np.searchsorted(self.edges, starts, "right")
         wanted = np.zeros(len(parts), bool)

@@ -36,7 +36,7 @@ def link_weights(shape: Sequence[int], spacing: Sequence[float], time_link: floa
     return weights
 
 
-def estimate_sigma(image: Image, index: Index, contrast: float) -> float:
+def estimate_sigma(image: Image, index: Index, contrast: float, gains: np.ndarray | float = 1) -> float:
     """Return the camera noise: the RMS difference between these voxels and their in-plane neighbours.
 
     It is at least a twentieth of `contrast`, so that a noiseless image still has a scale.
@@ -46,7 +46,9 @@ def estimate_sigma(image: Image, index: Index, contrast: float) -> float:
         for step in (-1, 1):
             moved = list(index)
             moved[axis] = np.clip(index[axis] + step, 0, image.shape[axis] - 1)
-            squares.append(((image.at(tuple(moved)) - here) ** 2).sum(axis=0)[moved[axis] != index[axis]])
+            squares.append(
+                (((image.at(tuple(moved)) - here) * gains) ** 2).sum(axis=0)[moved[axis] != index[axis]]
+            )
     return noise_level(np.concatenate(squares), contrast)
 
 

@@ -15,63 +15,67 @@ from .model import quantiles
 
 _MARGIN = 0.45  # radii around the seeds
 _NEAR = 2.5  # gaps within which a background seed outlines this structure
-_GAP_PER_RAY = 2.0
+_TRUSTED_RAYS = 2.0  # background seeds further away than so many rays tell no size
 _LONGEST_RAY = 128
+_RAY_POINTS = 24
 
 
 class Extent(NamedTuple):
     box: Box
     radius: float  # in the units of the metric: the unit of length for all that guides the structure
+    openness: float  # 0 if background seeds surround it, 1 if they lie to one side, 1.5 if there are none
 
 
 def extent(image: Image, metric: np.ndarray, objects: Voxels, background: Voxels, limit: Box) -> Extent:
     """Return a box that holds the object seeds and, within `limit`, room for the structure around them."""
     assert objects.box
-    ours, theirs = (
-        np.array(seeds.index(most)).T * metric for seeds, most in ((objects, 60), (background, 300))
-    )
-    apart = np.sqrt(((theirs[:, None] - ours) ** 2).sum(axis=2).min(axis=1))
-    gap = float(np.sort(apart)[len(apart) // 2]) if len(apart) else np.inf
-    # Background seeds may be far away, or belong to other structures: then the image has to say.
-    ray = _free_path(image, metric, objects, min(gap / _GAP_PER_RAY, _LONGEST_RAY))
-    gap = max(
-        min(gap, max(_GAP_PER_RAY * ray, 1.5 * apart.min() if len(apart) and apart.min() < 4 * ray else 0)), 3
-    )
     first, last = np.array([(side.start, side.stop - 1) for side in objects.box]).T * metric
+    ours, theirs = np.array(objects.index(50)).T * metric, np.array(background.index(250)).T * metric
+    apart = np.sqrt(
+        sum((theirs[:, axis, None] - ours[:, axis]) ** 2 for axis in range(len(metric))).min(axis=1)
+    )
+    gap, openness = np.inf, 1.5
+    if len(apart):
+        gap = float(np.sort(apart)[len(apart) // 2])
+        bearings = (theirs - ours.mean(axis=0))[apart <= _NEAR * gap]
+        bearings /= np.linalg.norm(bearings, axis=1, keepdims=True) + 1e-9
+        openness = max(2 * float(np.linalg.norm(bearings.mean(axis=0))) - 1, 0)
+    if openness > 0.2:  # such seeds may be far away, or belong to another structure, so the image has a say
+        ray = _free_path(image, metric, objects, min(gap / _TRUSTED_RAYS, _LONGEST_RAY))
+        ray = max(ray, 0.3 * (last - first).max(), min(0.04 * (metric * image.shape).max(), 12))
+        gap = min(gap, max(ray, (_TRUSTED_RAYS * ray) ** 2 / gap))
+    gap = max(gap, 3)
     corners = np.vstack([first - gap, last + gap, theirs[apart < _NEAR * gap]])
     low, high = corners.min(axis=0), corners.max(axis=0)
     # Seeds on one slice say nothing of the depth, which is likely to match their width.
     halves = np.maximum(high - low, 0.75 * np.sort(high - low)[-2]) / 2
     radius = float(np.exp(np.log(halves).mean()))
     middle, halves = (low + high) / 2, halves + _MARGIN * radius
-    box = boxes.between(np.floor((middle - halves) / metric), np.ceil((middle + halves) / metric) + 1)
-    box = boxes.union(boxes.overlap(box, limit), objects.box)
-    assert box
-    return Extent(box, radius)
+    room = boxes.between(np.floor((middle - halves) / metric), np.ceil((middle + halves) / metric) + 1)
+    return Extent(boxes.union(boxes.overlap(room, limit), objects.box) or objects.box, radius, openness)
 
 
 def _free_path(image: Image, metric: np.ndarray, objects: Voxels, longest: float) -> float:
-    """Return how far rays from the seeds run, a quarter of them at least, before the intensity changes."""
-    seeds = np.array(objects.index(6))
+    """Return how far a typical ray from the seeds runs before the intensity changes for good."""
     steps = directions(len(metric))
     steps = steps[steps.any(axis=1) & ~steps[:, np.array(image.shape) == 1].any(axis=1)]
     if not len(steps):
         return longest
-    steps = (steps / np.linalg.norm(steps, axis=1, keepdims=True) / metric).T
-    low, centre, high = quantiles(np.nan_to_num(image.at(objects.index(500))), (0.16, 0.5, 0.84)).T[
-        ..., None, None, None
-    ]
-    length = min(longest, 24)
-    while True:
-        lengths = np.linspace(0, length, 25)
-        places = np.rint(seeds[:, :, None, None] + steps[:, None, :, None] * lengths).astype(np.intp)
-        inside = np.clip(places, 0, np.reshape(image.shape, (-1, 1, 1, 1)) - 1)
+    steps = (steps / np.linalg.norm(steps, axis=1, keepdims=True) / metric).T[:, None, :, None]
+    seeds, last = np.array(objects.index(6))[..., None, None], np.reshape(image.shape, (-1, 1, 1, 1)) - 1
+    taught = np.nan_to_num(image.at(objects.index(500)))
+    low, centre, high = quantiles(taught, (0.16, 0.5, 0.84)).T[..., None, None, None]
+    length = min(longest, _RAY_POINTS)
+    while True:  # short rays first, since a lazy image is read as far as they reach
+        lengths = np.arange(_RAY_POINTS + 4) * length / _RAY_POINTS
+        places = np.rint(seeds + steps * lengths).astype(np.intp)  # (axis, seed, direction, point)
+        inside = np.clip(places, 0, last)
         values = image.at(tuple(inside.reshape(len(metric), -1))).reshape(-1, *places.shape[1:])
         noise = quantiles(np.nan_to_num(np.abs(np.diff(values[..., :5]))).reshape(len(values), -1), (0.5,))
-        tolerance = np.maximum(high - low, 2 * noise[..., None, None])
-        differs = ~(np.abs((values[..., 1:] + values[..., :-1]) / 2 - centre) <= tolerance).all(axis=0)
-        ended = differs[..., 1:] & differs[..., :-1] | (places != inside).any(axis=0)[..., 2:]
-        ends = np.sort(np.where(ended.any(axis=-1), lengths[1 + ended.argmax(axis=-1)], np.inf), axis=None)
-        if (found := ends[len(ends) * 3 // 4]) < np.inf or length >= longest:
-            return float(min(found, longest))
+        differs = ~(np.abs(values - centre) <= np.maximum(high - low, 2 * noise[..., None, None])).all(axis=0)
+        goes_on = differs[..., 1:-2] * 1 + differs[..., 2:-1] + differs[..., 3:] >= 2
+        ended = differs[..., :-3] & goes_on | (places != inside).any(axis=0)[..., :-3]
+        ends = np.sort(np.where(ended.any(axis=-1), lengths[ended.argmax(axis=-1)], np.inf), axis=None)
+        if (typical := ends[int(0.6 * len(ends))]) < np.inf or length >= longest:
+            return float(min(typical, longest))
         length = min(3 * length, longest)

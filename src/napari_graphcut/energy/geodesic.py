@@ -14,8 +14,17 @@ from ..mincut.network import at
 _LANES = 8  # rows are padded to whole vectors
 
 
+def sources(cells: np.ndarray) -> np.ndarray:
+    """Return the `start` of paths that begin in these cells."""
+    return np.where(cells, np.float32(0), np.float32(np.inf))
+
+
 def distances(
-    start: np.ndarray, height: np.ndarray, friction: np.ndarray | float, steps: tuple[float, ...], sweeps: int
+    start: np.ndarray,
+    height: np.ndarray | float,
+    friction: np.ndarray | float,
+    steps: tuple[float, ...],
+    sweeps: int,
 ) -> np.ndarray:
     """Return the least, over all paths to each cell, of `start` at the path's first cell plus its cost.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,29 +12,31 @@ import numpy as np
 from .. import boxes
 from ..boxes import Box
 from ..params import Params
+from ..voxels import Voxels
 from .boundary import metric, time_strength
-from .geodesic import distances
+from .geodesic import distances, sources
 from .image import Image
 from .lattice import Lattice, interpolate
-from .look import Look, height
+from .look import Look
 from .term import Mark
 
 FLOOR = -5.0  # the guide where nothing speaks for the object; it is at most the opposite
 RULED_OUT = -2.0  # below this a voxel is background without asking the cut
 
 _CELLS = 70_000
-_MARGIN = 1.5  # what a stroke's own cells are to have, at least
-_GAIN = 1.3
-_REACH_PER_DEPTH = 3.0
-_REACH_PER_LENGTH = 0.5
-_LEAST_REACH = 0.2
-_LONGEST_DEPTH = 0.5
-_EDGE = 0.2
-_UNLIKENESS = 0.3
-_POWER = 1.0
-_GUARD = 3.0
-_SURE = 0.0
-_BLUR = 0.0
+_FLAT_CELLS = 6_000  # about as many across a radius, in a plane
+
+# How a stroke moves the guide.
+_MARGIN = 1.4  # cells of the stroke that have less than this are wrong
+_GAIN = 1.25
+_BASE = 1.1
+_REACH_PER_DEPTH = 1.5
+_REACH_PER_LENGTH = 0.42
+_LEAST_REACH = 0.12
+_LONGEST = 0.6
+_EDGE = 0.13  # of the reach, spent on a step of one tone
+_UNLIKENESS = 0.3  # more friction for each tone away from the stroke's
+_POWER = 0.75
 
 
 class Space:
@@ -44,7 +47,8 @@ class Space:
         self._time_link = time_strength(len(image.shape), params.time_link)
 
     def lattice(self, box: Box) -> Lattice:
-        return Lattice.within_budget(self.image, box, self.metric, self._time_link is not None, _CELLS)
+        cells = _CELLS if sum(n > 1 for n in self.image.shape) > 2 else _FLAT_CELLS
+        return Lattice.within_budget(self.image, box, self.metric, self._time_link is not None, cells)
 
     def steps(self, lattice: Lattice, radius: float) -> tuple[float, ...]:
         """Return the sides of a cell, in radii."""
@@ -98,38 +102,38 @@ class Guide:
         return guide._lifted(boxes.absolute(wrong, stroke), needed[wrong], sign)
 
     def _lifted(self, stroke: Box, needed: np.ndarray, sign: int) -> Guide:
-        """Move the field towards `sign`, by what is needed at the stroke and by less with distance from it."""
-        reach = self._reach(stroke, needed, sign)
+        """Move the field towards `sign`: by what the stroke needs, and by less with distance from it."""
+        reach, most = self._reach(stroke, needed, sign), float(needed.max())
         frame = self._grown(stroke, reach, self.lattice.whole if sign > 0 else self.frame)
         guide = self._covering(self._grown(frame, 0, self.lattice.whole)) if sign > 0 else self
-        here, inner, most = boxes.relative(frame, guide.frame), boxes.relative(stroke, frame), needed.max()
-        landscape = height(self.look.tones(self.lattice.means(frame)))
+        here, inner = boxes.relative(frame, guide.frame), boxes.relative(stroke, frame)
+        landscape = self.look.height(self.look.tones(self.lattice.means(frame)))
         on_stroke = np.sort(landscape[inner][needed > 0])
-        unlike = np.minimum(np.abs(landscape - on_stroke[len(on_stroke) // 2]), 2)
+        unlikeness = np.minimum(np.abs(landscape - on_stroke[len(on_stroke) // 2]), 2)
+        terrain = _EDGE * landscape, (1 + _UNLIKENESS * unlikeness) / reach, self.steps
         start = np.full(landscape.shape, np.inf, np.float32)
-        start[inner] = np.where(needed > 0, 1 - needed / most, np.inf)
-        against = np.maximum(-sign * guide.field[here] - (most - _MARGIN), 0)
-        friction, landscape = (1 + _UNLIKENESS * unlike + _SURE * against) / reach, _EDGE * landscape
-        away = np.minimum(distances(start, landscape, friction, self.steps, 3), 1)
-        lift = _GAIN * most * (1 - away**_POWER)
-        if (opposed := guide.seeded[here] == -sign).any():
-            start = np.where(opposed, np.float32(0), np.float32(np.inf))
-            room = np.minimum(distances(start, landscape, friction, self.steps, 2), 1)
-            lift *= np.minimum(_GUARD * room / (room + away + 1e-6), 1)
+        start[inner] = np.where(needed > 0, 0.7 * (1 - needed / most), np.inf)
+        away = np.minimum(distances(start, *terrain, sweeps=3), 1)
+        lift = max(_GAIN * (most - _MARGIN) + _BASE, 0) * (1 - away**_POWER)
+        if (opposed := (guide.seeded[here] == -sign) & (away < 1)).any():  # what the user approved stays
+            room = np.minimum(distances(sources(opposed), *terrain, sweeps=2), 1)
+            lift *= np.minimum(3 * room / (room + away + 1e-6), 1)
         field = guide.field.copy()
-        field[here] = np.clip(field[here] + sign * lift, FLOOR, -FLOOR)
+        field[here] = (field[here] + sign * lift).clip(FLOOR, -FLOOR)
         return dataclasses.replace(guide, field=field)
 
     def _reach(self, stroke: Box, needed: np.ndarray, sign: int) -> float:
-        """Return how far a stroke acts: an error is the wider, the deeper the stroke lies in it."""
-        frame = self._grown(stroke, _LONGEST_DEPTH, self.frame)
-        start = np.where(
-            sign * self.field[boxes.relative(frame, self.frame)] > 0, np.float32(0), np.float32(np.inf)
+        """Return how far a stroke acts: an error is the wider, the longer and deeper the stroke lies in it."""
+        frame = self._grown(stroke, _LONGEST, self.frame)
+        worst = np.argwhere(needed >= 0.9 * needed.max()) + boxes.origin_of(boxes.relative(stroke, frame))
+        is_right = sign * self.field[boxes.relative(frame, self.frame)] > 0
+        depth = _farthest(
+            worst[:: 1 + len(worst) // 6], Voxels.from_mask(is_right.shape, is_right), self.steps
         )
-        depths = distances(start, np.float32(0), 1, self.steps, 2)[boxes.relative(stroke, frame)][needed > 0]
-        depth = min(float(depths.max()), _LONGEST_DEPTH)
-        length = float(np.linalg.norm(np.multiply(needed.shape, self.steps))) / 2
-        return _REACH_PER_DEPTH * depth + _REACH_PER_LENGTH * min(length, 0.7) + _LEAST_REACH
+        length = math.hypot(*np.multiply(needed.shape, self.steps)) / 2
+        return (
+            _REACH_PER_DEPTH * min(depth, _LONGEST) + _REACH_PER_LENGTH * min(length, _LONGEST) + _LEAST_REACH
+        )
 
     def _grown(self, frame: Box, reach: float, limit: Box) -> Box:
         return boxes.grown(frame, [1 + reach / step for step in self.steps], limit)
@@ -149,3 +153,11 @@ class Guide:
     def _voxels(self, cells: np.ndarray) -> Box | None:
         frame = boxes.bounds(cells)
         return frame and self.lattice.reach(boxes.absolute(frame, self.frame))
+
+
+def _farthest(points: np.ndarray, cells: Voxels, steps: tuple[float, ...]) -> float:
+    """Return the greatest distance from one of the points (point, axis) to the nearest of the cells."""
+    starts, lengths = cells.runs()
+    offsets = starts - points[:, None]
+    offsets[..., -1] = np.maximum(np.maximum(offsets[..., -1], 1 - lengths - offsets[..., -1]), 0)
+    return math.sqrt(np.einsum("pra,a", offsets**2, np.square(steps)).min(axis=1, initial=np.inf).max())

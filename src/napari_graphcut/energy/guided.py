@@ -13,20 +13,21 @@ from ..monitor import Monitor
 from ..params import Params
 from ..voxels import Voxels
 from .boundary import estimate_sigma, link_weights
-from .geodesic import distances
-from . import guide as _g
+from .geodesic import distances, sources
 from .guess import first_guide
 from .guide import FLOOR, RULED_OUT, Guide, Space
 from .image import Image
-from .look import Look, evidence, tone_model
+from .look import Look
 from .model import IntensityModel
 from .term import Mark, Term, seeds_of
 
 _STRENGTH = 0.03  # of a voxel's links, for a unit of preference
-_DETAIL = 0.2  # the weight of a voxel's own intensity beside the guide
+_DETAIL = 0.4  # the weight of a voxel's own intensity beside the guide
 _DETAIL_SUREST = 4.0
 _NOISE_SHARE = 0.6  # σ, in units of the object's noise
 _STEEP = 0.5
+_GAP = 0.5
+_FLOOR_SIGMA = 5.0
 _KEPT_GUIDES = 32  # undo beyond these replays the strokes
 
 
@@ -36,6 +37,9 @@ class _FollowsGuide(Term):
     def __init__(self, image: Image, limit: Box, params: Params, guide: Guide) -> None:
         super().__init__(image, limit)
         self._first = self._guide = guide
+        # Channels may be in any units, so edges are compared in those of the first.
+        gains = guide.look.unit[0] / guide.look.unit
+        self.gains = tuple(gains.tolist()) if len(gains) > 1 else ()
         self._marks: tuple[Mark, ...] = ()
         self._guides = {0: guide}  # by the number of corrections
         self._strength = np.float32(
@@ -53,7 +57,7 @@ class _FollowsGuide(Term):
             guides.pop(count - _KEPT_GUIDES or None, None)
         old, self._guide = self._guide, guides[len(corrections)]
         self._guides, self._marks = guides, corrections
-        self.domain, self.support = self._guide.lattice.box(self._guide.frame), self._support()
+        self.support = self._support()
         return self._guide.differences(old)
 
     def _support(self) -> Box | None:
@@ -64,7 +68,7 @@ class _FollowsGuide(Term):
         """Voxels that the first guide takes for object, and for the background next to it."""
         guide = self._first
         inside = (guide.field > 0) | (guide.seeded > 0)
-        outside = ~inside & ((guide.field > FLOOR) | (guide.seeded < 0))
+        outside = ~inside & (((guide.field > FLOOR) & (guide.field < -_GAP)) | (guide.seeded < 0))
         found = (np.flatnonzero(cells) for cells in (inside, outside))
         cells = (np.unravel_index(flat[:: 1 + len(flat) // 3000], inside.shape) for flat in found)
         return guide.lattice.middles(guide.frame, next(cells)), guide.lattice.middles(
@@ -80,18 +84,19 @@ class _FollowsGuide(Term):
         return IntensityModel.fit(*self._samples, self.image.origin)
 
     @cached_property
-    def _detail(self) -> IntensityModel:
-        return tone_model(*map(self._first.look.tones, self._samples))
-
-    @cached_property
     def sigma(self) -> float:
-        contrast = 20 * float(np.linalg.norm(self._first.look.unit))
+        index, contrast = (
+            tuple(i[::3] for i in self._examples[0]),
+            _FLOOR_SIGMA * float(self._first.look.unit[0]),
+        )
         return _NOISE_SHARE * estimate_sigma(
-            self.image, tuple(i[::3] for i in self._examples[0]), contrast / 4
+            self.image, index, contrast, np.reshape(self.gains or 1, (-1, 1))
         )
 
     def _preference(self, guide: np.ndarray, values: np.ndarray) -> np.ndarray:
-        preference = evidence(self._detail, self._first.look.tones(values))
+        preference = self.model.preference(
+            (values.T / np.float32(self.gains)).T if self.gains else values, self.image.origin
+        )
         np.clip(preference, -_DETAIL_SUREST, _DETAIL_SUREST, out=preference)
         preference *= np.float32(_DETAIL)
         preference += guide * (1 + np.float32(_STEEP) * guide * guide)
@@ -109,7 +114,7 @@ class GuidedTerm(_FollowsGuide):
 
     def costs(self, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         guide = self._guide.at(box)
-        return self._preference(guide, values), (guide <= _g.RULED_OUT).view(np.int8) * np.int8(FORBIDDEN)
+        return self._preference(guide, values), (guide <= RULED_OUT).view(np.int8) * np.int8(FORBIDDEN)
 
 
 class ImportedTerm(_FollowsGuide):
@@ -143,10 +148,7 @@ def _guide_to(mask: Voxels, space: Space) -> Guide:
     )
     counts = lattice.counts(mask, frame)
     inside = 2 * counts >= counts.max()
-    outward, inward = (
-        distances(np.where(side, np.float32(0), np.float32(np.inf)), np.float32(0), 1, steps, 2)
-        for side in (inside, ~inside)
-    )
+    outward, inward = (distances(sources(side), 0, 1, steps, 2) for side in (inside, ~inside))
     field = np.clip((inward - outward) * np.float32(-FLOOR / 0.35), FLOOR, -FLOOR)
     around = lattice.middles(frame, np.nonzero(~inside & (field > FLOOR)))
     look = Look.of(image.at(mask.index(3000)), image.at(tuple(i[:: 1 + len(i) // 3000] for i in around)))

@@ -15,6 +15,8 @@ from ..mincut.network import at
 from ..voxels import Voxels
 from .image import Image
 
+_CELLS_PER_FRAME = 5000  # at least; a long film still needs detail
+
 
 @dataclass(frozen=True)
 class Lattice:
@@ -26,14 +28,12 @@ class Lattice:
     @classmethod
     def within_budget(cls, image: Image, box: Box, metric: np.ndarray, is_timed: bool, cells: int) -> Lattice:
         """Return the finest cells, near to cubes, of which that many cover a box. Frames are not merged."""
-        shape, side = np.array(boxes.shape_of(box)), 1.0
-        least = 32 ** (len(shape) - 1) * shape[0] if is_timed else 1  # a long film still needs detail
-        while True:
-            cell = np.clip(np.rint(side / metric), 1, shape)
-            cell[0] = 1 if is_timed else cell[0]
-            if (shape / cell).prod() <= max(cells, least):
-                return cls(image, tuple(int(n) for n in cell))
-            side *= 1.1
+        shape, cell, sides = boxes.shape_of(box), [1] * len(box), metric.tolist()
+        cells = max(cells, _CELLS_PER_FRAME * shape[0] if is_timed else 1)
+        while math.prod(-(-n // k) for n, k in zip(shape, cell, strict=True)) > cells:
+            growable = [axis for axis in range(is_timed, len(box)) if cell[axis] < shape[axis]]
+            cell[min(growable, key=lambda axis: round((cell[axis] + 0.5) * sides[axis], 3))] += 1
+        return cls(image, tuple(cell))
 
     @property
     def whole(self) -> Box:

@@ -25,7 +25,7 @@ class HistogramTerm(Term):
         self, image: Image, limit: Box, taught: tuple[Mark, ...], model: IntensityModel | None = None
     ):
         super().__init__(image, limit)
-        self._limit, self._taught, self._given = limit, taught, model
+        self._taught, self._given = taught, model
 
     @cached_property
     def model(self) -> IntensityModel:
@@ -41,7 +41,7 @@ class HistogramTerm(Term):
         """Return the seeds of a kind; if there are none, a sample of the whole image stands in."""
         if seeds := seeds_of(self._taught, self.image.shape, is_object):
             return seeds.index(_SAMPLES)
-        return tuple(axis.ravel() for axis in np.mgrid[_thinned(self._limit)])
+        return tuple(axis.ravel() for axis in np.mgrid[_thinned(self.limit)])
 
     def preference(self, box: Box, values: np.ndarray) -> np.ndarray:
         return self.model.preference(values, self.image.origin)

@@ -30,13 +30,12 @@ class Term:
     """R_p for one structure. This base has no preference, anywhere."""
 
     drops_unseeded = False  # whether parts without a seed are removed after the cut
-    blur: tuple[float, ...] = ()  # terms that agree in this have the same `values`
+    mask: np.ndarray | None = None  # the user's, which restricts the cut as `limit` does
+    gains: tuple[float, ...] = ()  # on each channel's values, unless they stay as they are
 
-    def __init__(self, image: Image, limit: Box | None) -> None:
-        self.image = image
-        # Outside these boxes no voxel is free. Both are functions of the journal.
-        self.domain: Box | None = limit  # seldom changes
-        self.support: Box | None = limit  # as small as is known
+    def __init__(self, image: Image, limit: Box) -> None:
+        self.image, self.limit = image, limit
+        self.support: Box | None = limit  # beyond it no voxel is free; a function of the journal
 
     @cached_property
     def model(self) -> IntensityModel:
@@ -54,8 +53,24 @@ class Term:
         return None
 
     def values(self, box: Box) -> np.ndarray:
-        """Return the intensities that the boundary term compares, as `Image.read` does."""
-        return self.image.read(box)
+        """Return the intensities that the boundary term compares, as `Image.read` does.
+
+        They are missing outside the user's box and mask, so that an object ends there at no cost.
+        """
+        values = self.image.read(box)
+        if self.gains:
+            values.T[...] *= np.float32(self.gains)
+        if not boxes.contains(self.limit, box):
+            values, whole = np.full_like(values, np.nan), values
+            if allowed := boxes.overlap(self.limit, box):
+                inner = boxes.relative(allowed, box)
+                values[:, *inner] = whole[:, *inner]
+        if self.mask is not None:
+            values[:, np.asarray(self.mask[box]) == 0] = np.nan
+        return values
+
+    def has_values_of(self, other: Term) -> bool:
+        return (self.gains, self.limit) == (other.gains, other.limit) and self.mask is other.mask
 
     def preference(self, box: Box, values: np.ndarray) -> np.ndarray:
         """Return R_background - R_object, as a new float32 array."""

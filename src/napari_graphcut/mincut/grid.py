@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _PARALLEL_NODES = 100_000  # the least for which a thread pays
 _MARGIN = 3  # around a change, at first; flow seldom has to go further
 
 
+@cache
 def directions(ndim: int) -> np.ndarray:
     """Return the steps to a node's neighbours and itself, in the order that `GridCut` takes weights."""
     return np.array(list(itertools.product((-1, 0, 1), repeat=ndim)))

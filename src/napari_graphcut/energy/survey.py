@@ -1,0 +1,93 @@
+"""The surroundings of a structure as coarse cells: their tones, their seeds, and where they can grow."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from .. import boxes
+from ..boxes import Box
+from ..voxels import Voxels
+from .extent import Extent
+from .guide import Space
+from .look import Look
+
+_LIKE, _UNLIKE = 1.5, 2.4  # tones within which a cell surely is, and perhaps is, of the seeds' tissue
+_SAMPLES = 2500
+_MOST_VOXELS = 2**28  # to which it grows by itself
+
+
+class Survey:
+    def __init__(self, space: Space, extent: Extent, limit: Box, objects: Voxels, background: Voxels) -> None:
+        self.extent, self._space, self._limit, self._seeds = extent, space, limit, (objects, background)
+        self.lattice = lattice = space.lattice(extent.box)
+        self.frame = frame = lattice.frame(extent.box)
+        self.steps = space.steps(lattice, extent.radius)
+        space.image.keep(lattice.box(frame))
+        ours, theirs = (lattice.counts(seeds, frame) for seeds in self._seeds)
+        self.objects = ours > np.maximum(theirs - 1, 0) if (ours > theirs).any() else ours > 0
+        self.background = (theirs > 0) & ~self.objects
+        means, around = lattice.means(frame), self.background if self.background.any() else ~self.objects
+        self.look = Look.of(sample(means, self.objects), sample(means, around))
+        self.tones = self.look.tones(means)
+        self.taught = sample(self.tones, self.objects), sample(self.tones, around)
+
+    @cached_property
+    def _open_ends(self) -> list[tuple[int, int]]:
+        """The axis and the end, 0 or -1, of each face beyond which the structure might go on."""
+        sides = list(enumerate(zip(self.lattice.box(self.frame), self._limit, strict=True)))
+        starts = [(axis, 0) for axis, (side, limit) in sides if side.start > limit.start]
+        return starts + [(axis, -1) for axis, (side, limit) in sides if side.stop < limit.stop]
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        """The outer cells, except where the image or the user's box ends."""
+        faces = np.zeros_like(self.objects)
+        for axis, end in self._open_ends:
+            faces.swapaxes(0, axis)[end] = True
+        return faces & ~self.objects
+
+    def wider(self, inside: np.ndarray, share: float) -> Survey | None:
+        """Return a survey that is longer by that share wherever those cells come to a face, if they do."""
+        box = self.lattice.box(self.frame)
+        ends = np.array([(side.start, side.stop) for side in box])
+        for axis, end in self._open_ends:
+            if inside.swapaxes(0, axis)[slice(-2, None) if end else slice(2)].any():
+                ends[axis, end] += (1 if end else -1) * (1 + share * boxes.shape_of(box)[axis])
+        grown = boxes.union(box, boxes.overlap(boxes.between(*ends.T), self._limit))
+        if not grown or grown == box or boxes.size_of(grown) > _MOST_VOXELS:
+            return None
+        return Survey(self._space, self.extent._replace(box=grown), self._limit, *self._seeds)
+
+    def joined(self, cells: np.ndarray) -> np.ndarray:
+        """Return those of the cells that are connected to an object seed among them."""
+        parts, anchors = (Voxels.from_mask(cells.shape, mask) for mask in (cells, cells & self.objects))
+        return parts.parts_touching([anchors]).mask(boxes.whole(cells.shape))
+
+    @cached_property
+    def island(self) -> np.ndarray | None:
+        """The seeds' tissue, if a sharp edge parts it from all else. Then distance does not matter."""
+        unlikeness = np.abs(self.tones).max(axis=0)
+        generous = self.joined(unlikeness < _UNLIKE)
+        if (generous & self.background).any() or generous[self.objects].mean() < 0.9 or generous.all():
+            return None
+        strict = self.joined(generous & (unlikeness < _LIKE))
+        stray = np.count_nonzero(generous & ~ndimage.maximum_filter(strict, 3))
+        return strict if stray < 0.02 * np.count_nonzero(strict) else None
+
+    def blurred(self, field: np.ndarray, reach: float) -> np.ndarray:
+        sizes = [1 + 2 * min(round(reach / step), n) for step, n in zip(self.steps, field.shape, strict=True)]
+        return ndimage.uniform_filter(field, sizes, output=np.float32, mode="nearest")
+
+
+def some(cells: np.ndarray, most: int) -> np.ndarray:
+    """Return the flat indices of at most that many true cells, evenly spread."""
+    found = np.flatnonzero(cells)
+    return found if len(found) <= most else found[np.arange(most) * len(found) // most]
+
+
+def sample(channels: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return (channel, cell) of enough of the true cells for a histogram."""
+    return channels.reshape(len(channels), -1)[:, some(cells, _SAMPLES)]
