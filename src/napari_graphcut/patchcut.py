@@ -23,7 +23,7 @@ from .voxelcut import VoxelCut
 _WHOLE_VOXELS = 2**26  # a larger image gets patches only around each structure
 _GRID = 32  # such a box ends on multiples of this, so that similar seeds share it
 _BAND = 3  # how far `refine` may move the outline, in the finest voxel side
-_GUIDE_SCALE = {2: 8.0, 3: 60.0}  # a patch's links, as the guided term counts them; fitted to CT and MR
+_GUIDE_SCALE = {2: 4.0, 3: 60.0}  # a patch's links, as the guided term counts them; fitted to CT and MR
 
 
 class Cover:

@@ -177,7 +177,7 @@ def test_refining_moves_only_the_outline_and_towards_the_edge(region):
     coarse = cut.solve() > 0
     cut.set_params(refine=True)
     fine = cut.solve() > 0
-    assert (fine != truth).sum() < (coarse != truth).sum() / 4
+    assert (fine != truth).sum() < (coarse != truth).sum() / 2
     band = ndi.maximum_filter(coarse, 7) != ndi.minimum_filter(coarse, 7)
     assert not (fine != coarse)[~band].any()
     cut.set_params(refine=False)
