@@ -18,7 +18,7 @@ from napari_graphcut import samples
 from napari_graphcut.plugin import open_panel
 
 FOLDER = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs" / "images"
-EYE_SLICE = 141
+EYE_SLICE = 148
 
 
 def settle():
@@ -62,26 +62,23 @@ def paint(points, label):
 
 def tutorial():
     open_sample("head")
-    viewer.dims.set_point(0, 90)
     photograph("panel")
 
     eye = panel.structures.add()
     panel.structures.edit(eye, name="Right eye")
     viewer.dims.set_point(0, EYE_SLICE)
     viewer.scene.camera.center, viewer.scene.camera.zoom = (EYE_SLICE, 45, 70), 6
-    paint([(28, 50), (28, 60)], eye)
-    paint([(20, 38), (36, 39), (45, 55), (37, 71), (20, 73)], 0)
+    paint([(27, 50), (27, 60)], eye)
+    paint([(26, 38), (39, 42), (46, 55), (39, 69), (26, 73)], 0)
     photograph("tutorial-strokes")
 
     panel.view.show_plane("Sagittal")
-    viewer.dims.set_point(2, 55)
     panel.view.outline.native.click()
     photograph("tutorial-measure", "Measurements")
     print("Right eye:", panel.segmenter.voxel_counts()[eye] / 1000, "mL")
 
     panel.view.outline.native.click()
     panel.view.three_d.native.click()
-    panel.objects.visible = panel.background.visible = False
     viewer.scene.camera.set_view_direction((0.2, 0.5, 1), (-1, 0, 0))
     viewer.scene.camera.center, viewer.scene.camera.zoom = (120, 105, 90), 3.2
     photograph("tutorial-3d")
