@@ -61,7 +61,7 @@ class Paint:
         voxels, strokes = self.voxels, state.strokes
         near = {s for s in strokes if boxes.overlap(s.painted.box, voxels.box)}
         for stroke in near:  # going over the same seeds again says nothing new
-            if stroke.label == self.label and not stroke.automatic:
+            if stroke.label == self.label and not stroke.automatic and stroke.teaches >= self.teaches:
                 voxels -= stroke.seeds
         if voxels:
             place = sum(s.automatic for s in strokes) if self.automatic else len(strokes)

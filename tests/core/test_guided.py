@@ -130,7 +130,7 @@ class TestCorrections:
         cut.add_seeds(stroke(self.shape, 22, slice(25, 36), slice(67, 70)), label=0)
         after = cut.solve()
         assert before[self.neighbour].mean() > 0.8
-        assert after[self.neighbour].mean() < 0.2
+        assert after[..., 64:][self.neighbour[..., 64:]].mean() < 0.1
         assert after[self.organ].mean() > 0.95
         np.testing.assert_array_equal(after[..., :45], before[..., :45])
 

@@ -13,6 +13,8 @@ from ..voxels import Voxels
 from .image import Image
 from .model import quantiles
 
+ONE_SIDED = 0.2  # an openness
+
 _MARGIN = 0.45  # radii around the seeds
 _NEAR = 2.5  # gaps within which a background seed outlines this structure
 _TRUSTED_RAYS = 2.0  # background seeds further away than so many rays tell no size
@@ -40,7 +42,9 @@ def extent(image: Image, metric: np.ndarray, objects: Voxels, background: Voxels
         bearings = (theirs - ours.mean(axis=0))[apart <= _NEAR * gap]
         bearings /= np.linalg.norm(bearings, axis=1, keepdims=True) + 1e-9
         openness = max(2 * float(np.linalg.norm(bearings.mean(axis=0))) - 1, 0)
-    if openness > 0.2:  # such seeds may be far away, or belong to another structure, so the image has a say
+    if (
+        openness > ONE_SIDED
+    ):  # such seeds may be far away, or belong to another structure, so the image has a say
         ray = _free_path(image, metric, objects, min(gap / _TRUSTED_RAYS, _LONGEST_RAY))
         ray = max(ray, 0.3 * (last - first).max(), min(0.04 * (metric * image.shape).max(), 12))
         gap = min(gap, max(ray, (_TRUSTED_RAYS * ray) ** 2 / gap))

@@ -50,7 +50,19 @@ def first_guide(
 ) -> Guide:
     """Return the guide, on a frame that has grown until the structure is clear of its faces."""
     room = extent(space.image, space.metric, objects, background, limit)
-    survey = Survey(space, room, limit, objects, background)
+    survey, field = _grown(Survey(space, room, limit, objects, background), closeness, monitor)
+    # A small cell on a sharp edge is a blend that resembles neither side, so it is left to the cut.
+    sides = zip(survey.lattice.cell, survey.steps, strict=True)
+    sizes = [3 if voxels <= 2 and step < 3 * min(survey.steps) else 1 for voxels, step in sides]
+    field = np.maximum(field, np.minimum(ndimage.maximum_filter(field, sizes) - _SHELL, -0.3))
+    field[survey.faces] = FLOOR
+    np.minimum(field, RULED_OUT, out=field, where=~survey.joined(field > RULED_OUT))
+    seeded = survey.objects.view(np.int8) - survey.background.view(np.int8)
+    return Guide(survey.lattice, survey.steps, survey.look, survey.frame, field.clip(FLOOR, -FLOOR), seeded)
+
+
+def _grown(survey: Survey, closeness: float, monitor: Monitor) -> tuple[Survey, np.ndarray]:
+    """Return a survey that holds the structure, and its field."""
     while (
         survey.island is not None and (wider := survey.wider(survey.island, 1)) and wider.island is not None
     ):
@@ -64,14 +76,7 @@ def first_guide(
         ):
             break
         survey, field = wider, _field(wider, closeness)
-    # A small cell on a sharp edge is a blend that resembles neither side, so it is left to the cut.
-    sides = zip(survey.lattice.cell, survey.steps, strict=True)
-    sizes = [3 if voxels <= 2 and step < 3 * min(survey.steps) else 1 for voxels, step in sides]
-    field = np.maximum(field, np.minimum(ndimage.maximum_filter(field, sizes) - _SHELL, -0.3))
-    field[survey.faces] = FLOOR
-    np.minimum(field, RULED_OUT, out=field, where=~survey.joined(field > RULED_OUT))
-    seeded = survey.objects.view(np.int8) - survey.background.view(np.int8)
-    return Guide(survey.lattice, survey.steps, survey.look, survey.frame, field.clip(FLOOR, -FLOOR), seeded)
+    return survey, field
 
 
 def _field(survey: Survey, closeness: float) -> np.ndarray:
@@ -93,7 +98,10 @@ def _field(survey: Survey, closeness: float) -> np.ndarray:
         _mixed(sample(tones, near), theirs, _SEED_SHARE),
     )
     field = _contest(survey, start, evidence(ours, theirs, tones), closeness, sweeps=_SWEEPS) + prior
-    return field + _COHESION * survey.blurred(np.tanh(field / 2), 0.1)
+    agreement = survey.blurred(np.tanh(field / 2), 0.1)
+    if survey.island is not None:  # which may be thin
+        np.maximum(agreement, 0, out=agreement, where=survey.island)
+    return field + _COHESION * agreement
 
 
 def _contest(

@@ -30,13 +30,17 @@ _FLAT_CELLS = 6_000  # about as many across a radius, in a plane
 _MARGIN = 1.4  # cells of the stroke that have less than this are wrong
 _GAIN = 1.25
 _BASE = 1.1
-_REACH_PER_DEPTH = 1.5
+_REACH_PER_DEPTH = 1.0
 _REACH_PER_LENGTH = 0.42
 _LEAST_REACH = 0.12
 _LONGEST = 0.6
-_EDGE = 0.13  # of the reach, spent on a step of one tone
-_UNLIKENESS = 0.3  # more friction for each tone away from the stroke's
-_POWER = 0.75
+_EDGE = 0.1  # of the reach, spent on a step of one tone
+_UNLIKENESS = 0.2  # more friction for each tone away from the stroke's
+_POWER = 0.8
+_PLATEAU = 1.1
+_SHALLOW = 0.02
+_PEDGE = 0.6
+_SURE = 3
 
 
 class Space:
@@ -46,9 +50,11 @@ class Space:
         self.image, self.metric = image, metric(image.shape, image.spacing, params.time_link)
         self._time_link = time_strength(len(image.shape), params.time_link)
 
-    def lattice(self, box: Box) -> Lattice:
+    def lattice(self, box: Box, like: Lattice | None = None) -> Lattice:
+        """Return cells for a box; those of `like`, so that thin parts stay in sight, while it can afford them."""
         cells = _CELLS if sum(n > 1 for n in self.image.shape) > 2 else _FLAT_CELLS
-        return Lattice.within_budget(self.image, box, self.metric, self._time_link is not None, cells)
+        cell, budget = (like.cell, 8 * cells) if like else ((1,) * len(box), cells)
+        return Lattice(self.image, cell).coarsened(box, self.metric, self._time_link is not None, budget)
 
     def steps(self, lattice: Lattice, radius: float) -> tuple[float, ...]:
         """Return the sides of a cell, in radii."""
@@ -103,37 +109,41 @@ class Guide:
 
     def _lifted(self, stroke: Box, needed: np.ndarray, sign: int) -> Guide:
         """Move the field towards `sign`: by what the stroke needs, and by less with distance from it."""
-        reach, most = self._reach(stroke, needed, sign), float(needed.max())
-        frame = self._grown(stroke, reach, self.lattice.whole if sign > 0 else self.frame)
+        depth, most = self._depth(stroke, needed, sign), float(needed.max())
+        length = min(math.hypot(*np.multiply(needed.shape, self.steps)) / 2, _LONGEST)
+        plateau = _PLATEAU * max(depth - _SHALLOW, 0) * (most / (_MARGIN - FLOOR)) ** _SURE
+        slope = _REACH_PER_DEPTH * depth + _REACH_PER_LENGTH * length + _LEAST_REACH
+        frame = self._grown(stroke, plateau + slope, self.lattice.whole if sign > 0 else self.frame)
         guide = self._covering(self._grown(frame, 0, self.lattice.whole)) if sign > 0 else self
         here, inner = boxes.relative(frame, guide.frame), boxes.relative(stroke, frame)
-        landscape = self.look.height(self.look.tones(self.lattice.means(frame)))
-        on_stroke = np.sort(landscape[inner][needed > 0])
-        unlikeness = np.minimum(np.abs(landscape - on_stroke[len(on_stroke) // 2]), 2)
-        terrain = _EDGE * landscape, (1 + _UNLIKENESS * unlikeness) / reach, self.steps
+        means = self.lattice.means(frame)
+        look = self.look.centred_on(means[:, *inner][:, needed > 0])
+        landscape = look.height(look.tones(means))
+        terrain = (
+            (_EDGE * slope + _PEDGE * plateau) * landscape,
+            1 + _UNLIKENESS * np.abs(landscape),
+            self.steps,
+        )
         start = np.full(landscape.shape, np.inf, np.float32)
-        start[inner] = np.where(needed > 0, 0.7 * (1 - needed / most), np.inf)
-        away = np.minimum(distances(start, *terrain, sweeps=3), 1)
-        lift = max(_GAIN * (most - _MARGIN) + _BASE, 0) * (1 - away**_POWER)
-        if (opposed := (guide.seeded[here] == -sign) & (away < 1)).any():  # what the user approved stays
-            room = np.minimum(distances(sources(opposed), *terrain, sweeps=2), 1)
+        start[inner] = np.where(needed > 0, 0.7 * (plateau + slope) * (1 - needed / most), np.inf)
+        away = np.minimum(distances(start, *terrain, sweeps=3), plateau + slope)
+        lift = max(_GAIN * (most - _MARGIN) + _BASE, 0) * (
+            1 - ((away - plateau).clip(0, slope) / slope) ** _POWER
+        )
+        if (opposed := (guide.seeded[here] == -sign) & (lift > 0)).any():  # what the user approved stays
+            room = np.minimum(distances(sources(opposed), *terrain, sweeps=2), plateau + slope)
             lift *= np.minimum(3 * room / (room + away + 1e-6), 1)
         field = guide.field.copy()
         field[here] = (field[here] + sign * lift).clip(FLOOR, -FLOOR)
         return dataclasses.replace(guide, field=field)
 
-    def _reach(self, stroke: Box, needed: np.ndarray, sign: int) -> float:
-        """Return how far a stroke acts: an error is the wider, the longer and deeper the stroke lies in it."""
+    def _depth(self, stroke: Box, needed: np.ndarray, sign: int) -> float:
+        """Return how deep a stroke lies in the error, which tells how thick that is."""
         frame = self._grown(stroke, _LONGEST, self.frame)
         worst = np.argwhere(needed >= 0.9 * needed.max()) + boxes.origin_of(boxes.relative(stroke, frame))
         is_right = sign * self.field[boxes.relative(frame, self.frame)] > 0
-        depth = _farthest(
-            worst[:: 1 + len(worst) // 6], Voxels.from_mask(is_right.shape, is_right), self.steps
-        )
-        length = math.hypot(*np.multiply(needed.shape, self.steps)) / 2
-        return (
-            _REACH_PER_DEPTH * min(depth, _LONGEST) + _REACH_PER_LENGTH * min(length, _LONGEST) + _LEAST_REACH
-        )
+        right = Voxels.from_mask(is_right.shape, is_right)
+        return min(_farthest(worst[:: 1 + len(worst) // 6], right, self.steps), _LONGEST)
 
     def _grown(self, frame: Box, reach: float, limit: Box) -> Box:
         return boxes.grown(frame, [1 + reach / step for step in self.steps], limit)

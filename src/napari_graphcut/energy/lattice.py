@@ -25,15 +25,14 @@ class Lattice:
     image: Image
     cell: tuple[int, ...]
 
-    @classmethod
-    def within_budget(cls, image: Image, box: Box, metric: np.ndarray, is_timed: bool, cells: int) -> Lattice:
-        """Return the finest cells, near to cubes, of which that many cover a box. Frames are not merged."""
-        shape, cell, sides = boxes.shape_of(box), [1] * len(box), metric.tolist()
+    def coarsened(self, box: Box, metric: np.ndarray, is_timed: bool, cells: int) -> Lattice:
+        """Grow the cells towards cubes, until that many cover a box. Frames are not merged."""
+        shape, cell, sides = boxes.shape_of(box), list(self.cell), metric.tolist()
         cells = max(cells, _CELLS_PER_FRAME * shape[0] if is_timed else 1)
         while math.prod(-(-n // k) for n, k in zip(shape, cell, strict=True)) > cells:
             growable = [axis for axis in range(is_timed, len(box)) if cell[axis] < shape[axis]]
             cell[min(growable, key=lambda axis: round((cell[axis] + 0.5) * sides[axis], 3))] += 1
-        return cls(image, tuple(cell))
+        return Lattice(self.image, tuple(cell))
 
     @property
     def whole(self) -> Box:

@@ -39,6 +39,14 @@ class Look:
         weights = np.where(np.sign(offsets).sum(axis=1) < 0, -1, 1) * contrast / contrast.sum()
         return cls(*np.array([centre, unit, weights], np.float32))
 
+    def centred_on(self, samples: np.ndarray) -> Look:
+        """Return the look of another tissue in the same image."""
+        samples = samples[:, np.isfinite(samples).all(axis=0)]
+        if not samples.size:
+            return self
+        low, centre, high = quantiles(samples, (0.16, 0.5, 0.84)).T.astype(np.float32)
+        return Look(centre, np.maximum(self.unit, _SPREADS * (high - low) / 2), self.weights)
+
     def tones(self, values: np.ndarray) -> np.ndarray:
         """Return the tones of values (channel, ...). A missing value is as unlike the object as can be."""
         tones = np.empty(values.shape, np.float32)

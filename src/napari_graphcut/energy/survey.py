@@ -10,19 +10,28 @@ from scipy import ndimage
 from .. import boxes
 from ..boxes import Box
 from ..voxels import Voxels
-from .extent import Extent
+from .extent import ONE_SIDED, Extent
 from .guide import Space
-from .look import Look
+from .lattice import Lattice
+from .look import LIMIT, Look
 
-_LIKE, _UNLIKE = 1.5, 2.4  # tones within which a cell surely is, and perhaps is, of the seeds' tissue
+_LIKE, _UNLIKE = 2.4, 6  # units within which a cell surely is, and perhaps is, of the seeds' tissue
 _SAMPLES = 2500
 _MOST_VOXELS = 2**28  # to which it grows by itself
 
 
 class Survey:
-    def __init__(self, space: Space, extent: Extent, limit: Box, objects: Voxels, background: Voxels) -> None:
+    def __init__(
+        self,
+        space: Space,
+        extent: Extent,
+        limit: Box,
+        objects: Voxels,
+        background: Voxels,
+        like: Lattice | None = None,
+    ) -> None:
         self.extent, self._space, self._limit, self._seeds = extent, space, limit, (objects, background)
-        self.lattice = lattice = space.lattice(extent.box)
+        self.lattice = lattice = space.lattice(extent.box, like)
         self.frame = frame = lattice.frame(extent.box)
         self.steps = space.steps(lattice, extent.radius)
         space.image.keep(lattice.box(frame))
@@ -30,7 +39,9 @@ class Survey:
         self.objects = ours > np.maximum(theirs - 1, 0) if (ours > theirs).any() else ours > 0
         self.background = (theirs > 0) & ~self.objects
         means, around = lattice.means(frame), self.background if self.background.any() else ~self.objects
-        self.look = Look.of(sample(means, self.objects), sample(means, around))
+        # Seeds to one side, say in the air, show nothing of the tissues that touch the structure.
+        touching = ~self.objects if extent.openness > ONE_SIDED else around
+        self.look = Look.of(sample(means, self.objects), sample(means, touching))
         self.tones = self.look.tones(means)
         self.taught = sample(self.tones, self.objects), sample(self.tones, around)
 
@@ -59,7 +70,8 @@ class Survey:
         grown = boxes.union(box, boxes.overlap(boxes.between(*ends.T), self._limit))
         if not grown or grown == box or boxes.size_of(grown) > _MOST_VOXELS:
             return None
-        return Survey(self._space, self.extent._replace(box=grown), self._limit, *self._seeds)
+        like = None if self.island is None else self.lattice
+        return Survey(self._space, self.extent._replace(box=grown), self._limit, *self._seeds, like)
 
     def joined(self, cells: np.ndarray) -> np.ndarray:
         """Return those of the cells that are connected to an object seed among them."""
@@ -70,10 +82,14 @@ class Survey:
     def island(self) -> np.ndarray | None:
         """The seeds' tissue, if a sharp edge parts it from all else. Then distance does not matter."""
         unlikeness = np.abs(self.tones).max(axis=0)
-        generous = self.joined(unlikeness < _UNLIKE)
+        # The seeds of a thin structure are blends, whose spread is no noise: then the contrast is the measure.
+        contrast = float(np.median(unlikeness.flat[::7]))
+        contrast *= LIMIT / max(LIMIT - contrast, 1e-3)
+        like, unlike = (0.45 * contrast, 0.7 * contrast) if 4 < contrast < 9 else (_LIKE, _UNLIKE)
+        generous = self.joined(unlikeness < unlike / (1 + unlike / LIMIT))
         if (generous & self.background).any() or generous[self.objects].mean() < 0.9 or generous.all():
             return None
-        strict = self.joined(generous & (unlikeness < _LIKE))
+        strict = self.joined(generous & (unlikeness < like / (1 + like / LIMIT)))
         stray = np.count_nonzero(generous & ~ndimage.maximum_filter(strict, 3))
         return strict if stray < 0.02 * np.count_nonzero(strict) else None
 
