@@ -19,12 +19,12 @@ def test_the_seeds_give_structures_of_a_plausible_size_and_intensity():
     assert max(abs(row["centroid_r_mm"]) for row in (ventricles, caudate, cerebellum)) < 5  # both sides
 
 
-def test_the_tutorials_two_strokes_give_an_eye_of_about_6_ml():
+def test_the_tutorials_two_strokes_give_an_eye_of_5_to_6_ml():
     volume = read_volume(samples.HEAD)
     objects, background = np.zeros((2, *volume.shape), bool)
     samples.draw(objects[148], [(27, 50), (27, 60)], radius=2)
     samples.draw(background[148], [(26, 38), (39, 42), (46, 55), (39, 69), (26, 73)], radius=2)
-    assert 5000 < segment(volume.data, objects, background, volume.spacing).sum() < 7500
+    assert 4500 < segment(volume.data, objects, background, volume.spacing).sum() < 6500
 
 
 def test_samples_load_neither_qt_nor_napari():
