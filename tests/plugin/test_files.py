@@ -67,6 +67,15 @@ def test_several_series_get_a_chooser_and_scripts_an_error(make_panel, tmp_path)
     assert bar.chooser.native.isHidden()
 
 
+def test_dropping_all_files_of_a_series_opens_it_once(viewer, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari.current_viewer", lambda: viewer)
+    monkeypatch.setattr(contributions, "is_on_screen", lambda viewer: False)
+    scans.save(tmp_path, scans.slices(*scans.subject()))
+    for path in [path.rename(path.with_suffix(".dcm")) for path in list(tmp_path.iterdir())]:
+        viewer.open(path, plugin="napari-graphcut")
+    assert [len(layer.data) for layer in viewer.layers] == [4]
+
+
 def test_uneven_slices_open_with_a_notice(make_panel, tmp_path):
     first, second, _, last = scans.slices(*scans.subject())
     scans.save(tmp_path, [first, second, last])

@@ -88,6 +88,12 @@ def test_the_seeds_of_a_deleted_image_are_not_laid_on_the_next_patient(viewer, p
     assert not viewer.layers["Segmentation (scan)"].visible
 
 
+def test_empty_layers_leave_with_their_image(viewer, panel):
+    viewer.layers.remove("scan")
+    panel.wait()
+    assert not viewer.layers
+
+
 def test_taking_a_brush_lifts_the_layers_above_an_image_that_covers_them(viewer, panel):
     viewer.add_image(scan(), name="other")
     click(panel.tools.object)

@@ -33,8 +33,9 @@ def drag(qtbot, panel, *points):
     places = [canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets]
     qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=places[0])
     for place in places[1:]:
-        qtbot.wait(20)
+        qtbot.wait(30)  # the canvas drops moves that come in quick succession
         qtbot.mouseMove(canvas, place)
+    qtbot.wait(30)
     qtbot.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=places[-1])
 
 
@@ -42,6 +43,7 @@ def test_drags_and_keys_segment_an_organ(qtbot, docked):
     assert open_panel(docked.viewer) is docked
     drag(qtbot, docked, (7, 16, 12), LEFT, (7, 20, 12))
     qtbot.keyClick(canvas_of(docked), Qt.Key.Key_S)
+    docked.tools.size.value = 3
     drag(qtbot, docked, (7, 3, 5), OUTSIDE, (7, 3, 40))
     assert dice(docked.wait() == 1, ball(LEFT)) > 0.9
     assert docked.background.data[OUTSIDE]

@@ -37,6 +37,9 @@ def read(path: str) -> list[LayerData]:
         if is_workspace(path):
             _panel(viewer, path).open(path)
             return _NO_LAYERS
+        series = (getattr(image.metadata.get("volume"), "files", ()) for image in _images(viewer))
+        if any(len(files) > 1 and Path(path) in files for files in series):
+            return _NO_LAYERS  # napari reads each of several dropped files, and the first brought them all
         image = _image_in_view(viewer)
         like = volume_of(image) if image else None
         if with_progress(viewer, path, lambda monitor: is_mask(path, like)):

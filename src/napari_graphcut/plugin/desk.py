@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from napari.layers import Image
+from napari.layers import Image, Labels
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
@@ -168,7 +168,16 @@ class Desk:
 
     def _removed(self, event: Any) -> None:
         for session in [session for session in self.sessions if session.image is event.value]:
+            if not session.cut.journal.steps:
+                self.later(
+                    partial(self._remove, [mirror.layer for mirror in session.layers.mirrors.values()])
+                )
             self.end(session, remove_layers=False)
+
+    def _remove(self, layers: list[Labels]) -> None:
+        for layer in layers:
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
 
     def _image_changed(self, event: Any) -> None:
         for session in [session for session in self.sessions if session.image is event.source]:

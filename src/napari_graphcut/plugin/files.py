@@ -90,8 +90,8 @@ class Files:
         return session
 
     def resume(self, cut: Segmenter, volume: Volume | None, image: Image | None = None) -> Session:
-        """Go on with a segmenter that was opened, on its image's layer if the viewer has one."""
-        if image:
+        """Go on with a segmenter that was opened, on its image's layer unless that has unsaved work."""
+        if image and all(session.is_saved for session in self._desk.sessions if session.image is image):
             self._desk.choose(image, adopt=False)
         else:
             array = cut.image
@@ -101,23 +101,26 @@ class Files:
         session = self._desk.work
         painted = [stroke.label for stroke in cut.journal.state.strokes if stroke.label]
         session.label = painted[-1] if painted else min(cut.structures, default=1)
+        session.channels, session.stack, session.path = (), None, None
         session.use(cut)
         session.mark_saved()
         session.look_at_seeds()
         return session
 
     def open_workspace(self, path: Path, then: Callable[[Session], object] | None = None) -> None:
-        worked = [session.image for session in self._desk.sessions if session.cut.journal.steps]
-        volumes: dict[Image, Volume] = {}
-        for layer in self._desk.viewer.layers:
+        """Look for its image in the viewer first."""
+        open_images: list[tuple[Volume, Image | None]] = [
+            (s.stack, None) for s in self._desk.sessions if s.stack
+        ]
+        for layer in reversed(self._desk.viewer.layers):
             with contextlib.suppress(ValueError):  # a layer that cannot be cut is no workspace's image
-                volumes |= {layer: volume_of(layer)} if isinstance(layer, Image) else {}
+                if isinstance(layer, Image):
+                    open_images.append((volume_of(layer), layer))
 
         def work(monitor: Monitor) -> tuple:
-            for layer, volume in volumes.items():
+            for volume, layer in open_images:
                 with contextlib.suppress(workspace.ImageNeeded):
-                    cut, _ = workspace.open_workspace(path, volume, monitor=monitor)
-                    return cut, volume, None if layer in worked else layer
+                    return workspace.open_workspace(path, volume, monitor=monitor).cut, volume, layer
             try:
                 return workspace.open_workspace(path, monitor=monitor)
             except workspace.ImageNeeded as error:

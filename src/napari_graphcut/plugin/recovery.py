@@ -14,7 +14,7 @@ from .widgets import button, row, text, tighten
 from .worker import Job
 
 _PAUSE = 1.0  # seconds between autosaves
-_QUIET = 0.25  # seconds after a change in which its result has the processor to itself
+_QUIET, _BUSY = 0.25, 3.0  # seconds after a change in which drawing, and a cut, have the processor
 
 
 class Recovery(Container):
@@ -47,7 +47,9 @@ class Recovery(Container):
     def _keep_all(self) -> None:
         now = time.monotonic()
         for session in self._desk.sessions if now >= self._due else ():
-            if now - session.changed_at > _QUIET and self._keep(session):
+            if now - session.changed_at > (_BUSY if self._desk.worker.job else _QUIET) and self._keep(
+                session
+            ):
                 self._due = now + _PAUSE
 
     def _keep(self, session: Session) -> bool:

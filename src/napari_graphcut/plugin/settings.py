@@ -95,7 +95,7 @@ class Settings:
             self.refresh()
             raise
 
-    def _control(self, name: str) -> Widget:
+    def _control(self, name: str) -> Any:
         spec, default = SPECS[name], DEFAULTS[name]
         if spec.kind is str:
             choices = [(words, value) for value, words in spec.choices.items()]

@@ -48,8 +48,9 @@ class StructureList(Container):
 
     def add(self) -> int:
         session = self._desk.work
-        session.define(session.label)
-        session.select(session.cut.add_structure())
+        with session.cut.one_step():
+            session.define(session.label)
+            session.select(session.cut.add_structure())
         self._desk.work.take_brush()
         return session.label
 
