@@ -58,6 +58,7 @@ contributions:
       accepts_directories: true
       filename_patterns: [
           "*.graphcut", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.dicom", "*.ima", "*.zip", "*DICOMDIR",
+          "*[0-9]",  # DICOM files without an ending
           "*.tif", "*.tiff", "*.png", "*.jpg", "*.jpeg", "*.bmp",
       ]
   writers:

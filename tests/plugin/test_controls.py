@@ -54,9 +54,9 @@ def test_every_control_has_a_tooltip(panel):
     for kind in (QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox):
         for control in panel.native.findChildren(kind):
             is_part = control.inherits("QScrollBar") or control.inherits("QTableCornerButton")
-            while control and not control.toolTip():  # Qt shows the nearest parent's
+            while control is not None and not control.toolTip():  # Qt shows the nearest parent's
                 control = control.parent()
-            assert control or is_part
+            assert control is not None or is_part
 
 
 def test_keys_are_clear_of_naparis_own(panel):

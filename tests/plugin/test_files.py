@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scans
 from napari.layers import Layer
+from npe2 import PluginManager
 from plugin.scene import LEFT, RIGHT, SHAPE, ball, click, dab, scan, seed
 
 from napari_graphcut import SeveralSeries, open_workspace, read_mask, read_volume
@@ -71,7 +72,8 @@ def test_dropping_all_files_of_a_series_opens_it_once(viewer, tmp_path, monkeypa
     monkeypatch.setattr("napari.current_viewer", lambda: viewer)
     monkeypatch.setattr(contributions, "is_on_screen", lambda viewer: False)
     scans.save(tmp_path, scans.slices(*scans.subject()))
-    for path in [path.rename(path.with_suffix(".dcm")) for path in list(tmp_path.iterdir())]:
+    PluginManager.instance().discover()
+    for path in tmp_path.iterdir():
         viewer.open(path, plugin="napari-graphcut")
     assert [len(layer.data) for layer in viewer.layers] == [4]
 

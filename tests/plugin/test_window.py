@@ -18,6 +18,7 @@ def docked(window, qtbot):
     panel = open_panel(window)
     qtbot.wait(50)
     panel.load(Volume.from_array(scan(), SPACING))
+    panel.desk.work.layers.look_at(LEFT)
     panel.wait()
     yield panel
     panel.close()
