@@ -12,7 +12,7 @@ from scipy import ndimage
 from ..boxes import Box
 from ..monitor import Monitor
 from ..voxels import Voxels
-from .extent import extent
+from .extent import ONE_SIDED, extent
 from .geodesic import distances, sources
 from .guide import FLOOR, RULED_OUT, Guide, Space
 from .look import evidence
@@ -20,26 +20,26 @@ from .shape import smooth_shape
 from .survey import Survey, sample
 
 # The cost of a path per radius: in any cell, and more in one that looks like the other side.
-_OBJECT_FRICTION = 0.1
-_OBJECT_DOUBT = 1.2
-_BACKGROUND_FRICTION = 0.17
-_BACKGROUND_DOUBT = 0.5
-_FACE_DOUBT = 0.7  # the head start that a face loses by looking like the object
-_TEMPER = 0.5  # of the evidence, since neighbouring cells are not independent
-_SCEPTICISM = 1.2  # taken off the evidence: the background holds more than its seeds show
+_OBJECT_FRICTION = 0.09
+_OBJECT_DOUBT = 0.75
+_BACKGROUND_FRICTION = 0.28
+_BACKGROUND_DOUBT = 0.4
+_FACE_DOUBT = 2.0  # the head start that a face loses by looking like the object
+_TEMPER = 0.42  # of the evidence, since neighbouring cells are not independent
+_SCEPTICISM = 0.85  # taken off the evidence: the background holds more than its seeds show
 
 # The weights in the guide.
-_RIVALRY = 4.0
-_DISTANCE = 0.55
-_EVIDENCE = 0.2
-_SHAPE = 1.45
+_RIVALRY = 5.0
+_DISTANCE = 0.75
+_EVIDENCE = 0.4
+_SHAPE = 1.8
 _BIAS = 2.8
 _OPENNESS = 1.0
-_FLATNESS = 0.7
-_COHESION = 2.9
-_REFERENCE = 0.55
+_FLATNESS = 1.3
+_COHESION = 3.5
+_REFERENCE = 0.4
 _SEED_SHARE = 0.5
-_SHELL = 3.0
+_SHELL = 3.5
 _SWEEPS = 4
 
 _GROWTHS = 8
@@ -112,8 +112,8 @@ def _contest(
     ratio = (ratio - _SCEPTICISM).clip(-5, 5)
     likeness = 0.5 + 0.5 * np.tanh(_TEMPER / 2 * ratio)
     ours = distances(start, landscape, _OBJECT_FRICTION + _OBJECT_DOUBT * (1 - likeness), steps, sweeps)
-    # A structure may well end at the image's edge, so that is background only where it looks different.
-    is_source = ratio < -2
+    # A structure may well end at the image's edge, so that stands in only for missing seeds.
+    is_source = ratio < (-2 if survey.extent.openness > ONE_SIDED else -np.inf)
     is_source[tuple(slice(1, -1) if n > 2 else slice(None) for n in ratio.shape)] = False
     start = np.where(is_source | survey.faces, _FACE_DOUBT * likeness, np.float32(np.inf))
     start[survey.background] = 0

@@ -11,7 +11,6 @@ import numpy as np
 
 from .. import boxes
 from ..boxes import Box
-from ..params import Params
 from ..voxels import Voxels
 from .boundary import metric, time_strength
 from .geodesic import distances, sources
@@ -24,31 +23,31 @@ FLOOR = -5.0  # the guide where nothing speaks for the object; it is at most the
 RULED_OUT = -2.0  # below this a voxel is background without asking the cut
 
 _CELLS = 70_000
-_FLAT_CELLS = 6_000  # about as many across a radius, in a plane
+_FLAT_CELLS = 7500  # about as many across a radius, in a plane
 
 # How a stroke moves the guide.
-_MARGIN = 1.4  # cells of the stroke that have less than this are wrong
-_GAIN = 1.25
-_BASE = 1.1
-_REACH_PER_DEPTH = 1.0
-_REACH_PER_LENGTH = 0.42
-_LEAST_REACH = 0.12
-_LONGEST = 0.6
-_EDGE = 0.1  # of the reach, spent on a step of one tone
-_UNLIKENESS = 0.2  # more friction for each tone away from the stroke's
-_POWER = 0.8
+_MARGIN = 1.7  # cells of the stroke that have less than this are wrong
+_GAIN = 0.85
+_BASE = 1.4
+_REACH_PER_DEPTH = 1.4
+_REACH_PER_LENGTH = 0.35
+_LEAST_REACH = 0.16
+_LONGEST = 0.45
+_EDGE = 0.13  # of the reach, spent on a step of one tone
+_UNLIKENESS = 0.3  # more friction for each tone away from the stroke's
+_POWER = 0.85
 _PLATEAU = 1.1
-_SHALLOW = 0.02
-_PEDGE = 0.6
+_SHALLOW = 0.03
+_PEDGE = 0.7
 _SURE = 3
 
 
 class Space:
     """Lengths in an image, in which a frame of a film counts as one cell."""
 
-    def __init__(self, image: Image, params: Params) -> None:
-        self.image, self.metric = image, metric(image.shape, image.spacing, params.time_link)
-        self._time_link = time_strength(len(image.shape), params.time_link)
+    def __init__(self, image: Image, time_link: float | None) -> None:
+        self.image, self.metric = image, metric(image.shape, image.spacing, time_link)
+        self._time_link = time_strength(len(image.shape), time_link)
 
     def lattice(self, box: Box, like: Lattice | None = None) -> Lattice:
         """Return cells for a box; those of `like`, so that thin parts stay in sight, while it can afford them."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from .. import boxes
 from ..boxes import Box, Index
 from ..graph import FORBIDDEN, FORCED, FREE
 from ..monitor import Monitor
-from ..params import Params
 from ..voxels import Voxels
 from .boundary import estimate_sigma, link_weights
 from .geodesic import distances, sources
@@ -21,11 +21,14 @@ from .look import Look
 from .model import IntensityModel
 from .term import Mark, Term, seeds_of
 
-_STRENGTH = 0.03  # of a voxel's links, for a unit of preference
-_DETAIL = 0.4  # the weight of a voxel's own intensity beside the guide
+if TYPE_CHECKING:
+    from ..params import Params
+
+_STRENGTH = 0.035  # of a voxel's links, for a unit of preference
+_DETAIL = 0.5  # the weight of a voxel's own intensity beside the guide
 _DETAIL_SUREST = 4.0
-_NOISE_SHARE = 0.6  # σ, in units of the object's noise
-_STEEP = 0.5
+_NOISE_SHARE = 0.9  # σ, in units of the object's noise
+_STEEP = 0.7
 _GAP = 0.5
 _FLOOR_SIGMA = 5.0
 _KEPT_GUIDES = 32  # undo beyond these replays the strokes
@@ -38,7 +41,7 @@ class _FollowsGuide(Term):
         super().__init__(image, limit)
         self._first = self._guide = guide
         # Channels may be in any units, so edges are compared in those of the first.
-        gains = guide.look.unit[0] / guide.look.unit
+        gains = guide.look.spreads[0] / guide.look.spreads
         self.gains = tuple(gains.tolist()) if len(gains) > 1 else ()
         self._marks: tuple[Mark, ...] = ()
         self._guides = {0: guide}  # by the number of corrections
@@ -87,7 +90,7 @@ class _FollowsGuide(Term):
     def sigma(self) -> float:
         index, contrast = (
             tuple(i[::3] for i in self._examples[0]),
-            _FLOOR_SIGMA * float(self._first.look.unit[0]),
+            _FLOOR_SIGMA * float(self._first.look.spreads[0]),
         )
         return _NOISE_SHARE * estimate_sigma(
             self.image, index, contrast, np.reshape(self.gains or 1, (-1, 1))
@@ -109,7 +112,9 @@ class GuidedTerm(_FollowsGuide):
 
     def __init__(self, image: Image, limit: Box, taught: tuple[Mark, ...], params: Params, monitor: Monitor):
         objects, background = (seeds_of(taught, image.shape, is_object) for is_object in (True, False))
-        guide = first_guide(Space(image, params), objects, background, limit, params.closeness, monitor)
+        guide = first_guide(
+            Space(image, params.time_link), objects, background, limit, params.closeness, monitor
+        )
         super().__init__(image, limit, params, guide)
 
     def costs(self, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -122,7 +127,7 @@ class ImportedTerm(_FollowsGuide):
 
     def __init__(self, image: Image, limit: Box, mask: Voxels, params: Params) -> None:
         self._mask = mask
-        super().__init__(image, limit, params, _guide_to(mask, Space(image, params)))
+        super().__init__(image, limit, params, _guide_to(mask, Space(image, params.time_link)))
 
     def _support(self) -> Box | None:
         return self._guide.differences(self._first)
