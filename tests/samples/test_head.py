@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 
-from napari_graphcut import measure, read_volume, samples, segment
+from napari_graphcut import measure, samples
 
 
 def test_the_seeds_give_structures_of_a_plausible_size_and_intensity():
@@ -19,12 +19,15 @@ def test_the_seeds_give_structures_of_a_plausible_size_and_intensity():
     assert max(abs(row["centroid_r_mm"]) for row in (ventricles, caudate, cerebellum)) < 5  # both sides
 
 
-def test_the_tutorials_two_strokes_give_an_eye_of_5_to_6_ml():
-    volume = read_volume(samples.HEAD)
-    objects, background = np.zeros((2, *volume.shape), bool)
+def test_the_tutorials_two_strokes_give_an_eye_of_5_to_7_ml():
+    cut = samples.head().segmenter()
+    objects, background = np.zeros((2, *cut.image.shape), bool)
     samples.draw(objects[148], [(27, 50), (27, 60)], radius=2)
     samples.draw(background[148], [(26, 38), (39, 42), (46, 55), (39, 69), (26, 73)], radius=2)
-    assert 4500 < segment(volume.data, objects, background, volume.spacing).sum() < 6500
+    eye = cut.add_structure("Right eye")
+    cut.add_seeds(objects, eye)
+    cut.add_seeds(background, 0)
+    assert 5000 < (cut.solve() == eye).sum() < 7000
 
 
 def test_samples_load_neither_qt_nor_napari():

@@ -63,7 +63,7 @@ def test_downloads_open_as_layers(site, panel):
 
 @pytest.mark.skipif(os.environ.get("QT_QPA_PLATFORM") == "offscreen", reason="It needs a display.")
 def test_in_a_window_a_sample_brings_the_panel_its_lesson_and_the_graph(make_napari_viewer):
-    window = make_napari_viewer(show=True, block_plugin_discovery=False)
+    window = make_napari_viewer(show=True)
     window.add_image(np.zeros((2, 300, 300)), units="mm")
     window.open_sample("napari-graphcut", "tiny")
     assert len(window.window.dock_widgets) == 1
