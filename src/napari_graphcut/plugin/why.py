@@ -66,6 +66,7 @@ class WhySection(Container):
         self.channel = SpinBox(value=1, min=1, tooltip="The channel whose histograms are shown.")
         self._channel_row = field("Channel", self.channel)
         self.words = text(tooltip="The energy is λ × region + boundary, and the cut is its minimum.")
+        self.words.native.setMinimumWidth(250)  # Qt reserves the height that it needs at its narrowest
         tips = {
             REGION: "Show as a layer how much each voxel prefers this structure (its colour) or not (blue).",
             BOUNDARY: "Show as a layer where cutting is cheap (dark) and where it is dear (bright).",
