@@ -42,7 +42,8 @@ def test_sigma_shows_its_estimate_until_the_user_sets_it(panel):
     seed(panel)
     assert panel.segmenter.params.sigma is None
     assert panel.controls["sigma"].value == pytest.approx(panel.segmenter.sigma())
-    panel.controls["sigma"].native.findChild(QAbstractSlider).setValue(150)
+    slider = panel.controls["sigma"].native.findChild(QAbstractSlider)
+    slider.setValue(slider.value() - 20)
     assert panel.segmenter.params.sigma == panel.controls["sigma"].value
     panel.settings.estimate.value = True
     assert panel.segmenter.params.sigma is None

@@ -68,7 +68,8 @@ class Files:
         structures: Mapping[int, Structure] | None = None,
         name: str | None = None,
         **params: Any,
-    ) -> Session:
+    ) -> None:
+        """Show a volume and work on it, with seeds and parameters as `segment` takes them."""
         session = self._show(volume, name)
         session.cut.set_params(**params)
         session.name_structures(structures or {})
@@ -87,7 +88,6 @@ class Files:
         if objects is not None or background is not None:
             session.submit("Reading the seeds", read, record)
         session.sync()
-        return session
 
     def resume(self, cut: Segmenter, volume: Volume | None, image: Image | None = None) -> Session:
         """Go on with a segmenter that was opened, on its image's layer unless that has unsaved work."""
@@ -138,6 +138,7 @@ class Files:
         self._desk.worker.submit(Job(f"Opening {path.name}", work, done))
 
     def save(self, path: str | Path) -> None:
+        """Save a workspace."""
         session, path = self._desk.work, Path(path)
 
         def write(_: None) -> None:

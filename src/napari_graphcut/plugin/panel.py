@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import napari
@@ -18,11 +17,8 @@ from qtpy.QtCore import QCoreApplication, QEventLoop, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea
 
 from .. import checks
-from ..io.errors import Series
-from ..io.volume import Volume
 from ..monitor import Monitor
 from ..segmenter import Segmenter
-from ..structures import Structure
 from .desk import Desk
 from .file_bar import OpenBar, SaveBar
 from .files import Files
@@ -53,6 +49,8 @@ class Panel(Container):
         desk.keys["Q"] = desk.action(lambda: desk.work.solve())
         self.solved = desk.solved
         self.files, self.settings = Files(desk), Settings(desk)
+        self.load, self.open = self.files.load, self.files.open
+        self.save, self.export = self.files.save, self.files.export
         self.controls = self.settings.controls
         self.open_bar, self.save_bar = OpenBar(desk, self.files), SaveBar(desk, self.files)
         self.image_choice = layer_choice(
@@ -128,30 +126,6 @@ class Panel(Container):
         """Change some of the `Params`; the controls follow."""
         self.desk.work.cut.set_params(**params)
         self.desk.follow()
-
-    def load(
-        self,
-        volume: Volume,
-        objects: Any = None,
-        background: Any = None,
-        structures: Mapping[int, Structure] | None = None,
-        name: str | None = None,
-        **params: Any,
-    ) -> None:
-        """Show a volume and work on it, with seeds and parameters as `segment` takes them."""
-        self.files.load(volume, objects, background, structures, name, **params)
-
-    def open(self, path: str | Path, series: Series | str | int | None = None) -> None:
-        """Open an image or a workspace."""
-        self.files.open(path, series)
-
-    def save(self, path: str | Path) -> None:
-        """Save a workspace."""
-        self.files.save(path)
-
-    def export(self, path: str | Path, only: int | None = None, lesions: bool = False) -> None:
-        """Write the result as `write_mask` does, or to a .csv file the measurements."""
-        self.files.export(path, only, lesions)
 
     def review(self, cases: Review) -> None:
         """Step through a table of cases, correcting each."""

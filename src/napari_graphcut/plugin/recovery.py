@@ -10,7 +10,7 @@ from ..workspace import Autosave, Unsaved, unsaved_work
 from .desk import Desk
 from .files import Files
 from .session import Session
-from .widgets import button, row, text, tighten
+from .widgets import button, paragraph, row, tighten
 from .worker import Job
 
 _PAUSE = 1.0  # seconds between autosaves
@@ -24,7 +24,7 @@ class Recovery(Container):
         self._kept: dict[Session, tuple | None] = {}
         self._due = 0.0
         self._offers: list[Unsaved] = []
-        self.message = text()
+        self.message = paragraph()
         self.restore = button("Restore", "Open this work again.", desk.action(self._restore))
         self.discard = button("Discard", "Delete it for good.", desk.action(self._discard))
         self.later = button(

@@ -10,7 +10,7 @@ from magicgui.widgets import Container
 from .desk import Desk
 from .files import Files
 from .session import Session
-from .widgets import button, row, text, tighten
+from .widgets import button, paragraph, row, tighten
 from .worker import Job
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class ReviewBar(Container):
         self._desk, self._files, self._review = desk, files, review
         self._session: Session | None = None
         self._is_busy = False
-        self.progress = text()
+        self.progress = paragraph()
         self.save = button(
             "Save and next", "Write the mask, and log the mL changed.", desk.action(self._save)
         )

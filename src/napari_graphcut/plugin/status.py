@@ -8,7 +8,7 @@ from ..structures import family
 from .desk import Desk
 from .session import Session
 from .warmup import COMPILING
-from .widgets import button, row, text, tighten
+from .widgets import button, paragraph, row, tighten
 
 _PATIENCE = 0.3  # seconds; a bar for quicker work would only flicker
 
@@ -16,9 +16,9 @@ _PATIENCE = 0.3  # seconds; a bar for quicker work would only flicker
 class Status(Container):
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
-        self.line = text(tooltip="What to do next, or what is going on.")
+        self.line = paragraph(tooltip="What to do next, or what is going on.")
         self.line.native.setMinimumHeight(2 * self.line.native.fontMetrics().lineSpacing())
-        self.notice = text(visible=False, tooltip="This stays until your next action.")
+        self.notice = paragraph(visible=False, tooltip="This stays until your next action.")
         self.notice.native.setStyleSheet(
             "border-left: 3px solid #e3a000; border-radius: 0; padding-left: 4px"
         )

@@ -49,8 +49,14 @@ def text(value: str = "", **options: Any) -> Label:
     label = Label(value=value, **options)
     label.native.setTextFormat(Qt.TextFormat.PlainText)
     label.native.setWordWrap(True)
-    label.native.setMinimumWidth(1)  # a long file name must not widen the panel
     label.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
+    return label
+
+
+def paragraph(**options: Any) -> Label:
+    """Return a label across the panel, which a long file name does not widen."""
+    label = text(**options)
+    label.native.setMinimumWidth(250)
     return label
 
 
