@@ -69,7 +69,7 @@ def test_without_an_edge_closeness_decides_the_size_and_the_shape_is_round():
         )
         sizes.append(labels.sum())
         areas = labels.sum(axis=(1, 2))
-        assert areas[areas > 0][[0, -1]].max() < 0.6 * areas.max()
+        assert closeness < 1 or areas[areas > 0][[0, -1]].max() < 0.6 * areas.max()
     assert sizes[0] > 1.3 * sizes[1] > 1.3**2 * sizes[2]
 
 

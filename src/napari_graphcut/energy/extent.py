@@ -10,7 +10,7 @@ from .. import boxes
 from ..boxes import Box
 from ..mincut.grid import directions
 from ..voxels import Voxels
-from .image import Image
+from .guide import Space
 from .model import quantiles
 
 ONE_SIDED = 0.2  # an openness
@@ -28,9 +28,10 @@ class Extent(NamedTuple):
     openness: float  # 0 if background seeds surround it, 1 if they lie to one side, 1.5 if there are none
 
 
-def extent(image: Image, metric: np.ndarray, objects: Voxels, background: Voxels, limit: Box) -> Extent:
+def extent(space: Space, objects: Voxels, background: Voxels, limit: Box) -> Extent:
     """Return a box that holds the object seeds and, within `limit`, room for the structure around them."""
     assert objects.box
+    image, metric = space.image, space.metric
     first, last = np.array([(side.start, side.stop - 1) for side in objects.box]).T * metric
     ours, theirs = np.array(objects.index(50)).T * metric, np.array(background.index(250)).T * metric
     apart = np.sqrt(
@@ -45,7 +46,7 @@ def extent(image: Image, metric: np.ndarray, objects: Voxels, background: Voxels
     if (
         openness > ONE_SIDED
     ):  # such seeds may be far away, or belong to another structure, so the image has a say
-        ray = _free_path(image, metric, objects, min(gap / _TRUSTED_RAYS, _LONGEST_RAY))
+        ray = _free_path(space, objects, min(gap / _TRUSTED_RAYS, _LONGEST_RAY))
         ray = max(ray, 0.3 * (last - first).max(), min(0.04 * (metric * image.shape).max(), 12))
         gap = min(gap, max(ray, (_TRUSTED_RAYS * ray) ** 2 / gap))
     gap = max(gap, 3)
@@ -59,10 +60,12 @@ def extent(image: Image, metric: np.ndarray, objects: Voxels, background: Voxels
     return Extent(boxes.union(boxes.overlap(room, limit), objects.box) or objects.box, radius, openness)
 
 
-def _free_path(image: Image, metric: np.ndarray, objects: Voxels, longest: float) -> float:
+def _free_path(space: Space, objects: Voxels, longest: float) -> float:
     """Return how far a typical ray from the seeds runs before the intensity changes for good."""
-    steps = directions(len(metric))
-    steps = steps[steps.any(axis=1) & ~steps[:, np.array(image.shape) == 1].any(axis=1)]
+    image, metric, steps = space.image, space.metric, directions(len(space.metric))
+    is_barred = np.array(image.shape) < 4
+    is_barred[0] |= space.is_timed
+    steps = steps[steps.any(axis=1) & ~steps[:, is_barred].any(axis=1)]
     if not len(steps):
         return longest
     steps = (steps / np.linalg.norm(steps, axis=1, keepdims=True) / metric).T[:, None, :, None]

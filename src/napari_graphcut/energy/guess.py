@@ -24,23 +24,19 @@ _OBJECT_FRICTION = 0.09
 _OBJECT_DOUBT = 0.75
 _BACKGROUND_FRICTION = 0.28
 _BACKGROUND_DOUBT = 0.4
-_FACE_DOUBT = 2.0  # the head start that a face loses by looking like the object
+_FACE_DOUBT = 1.2  # the head start that a face loses by looking like the object
 _TEMPER = 0.42  # of the evidence, since neighbouring cells are not independent
 _SCEPTICISM = 0.85  # taken off the evidence: the background holds more than its seeds show
+_SEED_SHARE = 0.5  # the seeds' say beside the first guess, when the intensities are learnt again
 
 # The weights in the guide.
 _RIVALRY = 5.0
 _DISTANCE = 0.75
 _EVIDENCE = 0.4
 _SHAPE = 1.8
-_BIAS = 2.8
-_OPENNESS = 1.0
-_FLATNESS = 1.3
 _COHESION = 3.5
-_REFERENCE = 0.4
-_SEED_SHARE = 0.5
-_SHELL = 3.5
-_SWEEPS = 4
+_BIAS = 2.8
+_FLATNESS = 0.7  # more bias in a plane, where paths have fewer ways around an obstacle
 
 _GROWTHS = 8
 
@@ -49,12 +45,13 @@ def first_guide(
     space: Space, objects: Voxels, background: Voxels, limit: Box, closeness: float, monitor: Monitor
 ) -> Guide:
     """Return the guide, on a frame that has grown until the structure is clear of its faces."""
-    room = extent(space.image, space.metric, objects, background, limit)
+    room = extent(space, objects, background, limit)
     survey, field = _grown(Survey(space, room, limit, objects, background), closeness, monitor)
-    # A small cell on a sharp edge is a blend that resembles neither side, so it is left to the cut.
-    sides = zip(survey.lattice.cell, survey.steps, strict=True)
-    sizes = [3 if voxels <= 2 and step < 3 * min(survey.steps) else 1 for voxels, step in sides]
-    field = np.maximum(field, np.minimum(ndimage.maximum_filter(field, sizes) - _SHELL, -0.3))
+    if survey.island is None:
+        # A small cell on a sharp edge is a blend that resembles neither side, so it is left to the cut.
+        sides = zip(survey.lattice.cell, survey.steps, strict=True)
+        sizes = [3 if voxels <= 2 and step < 3 * min(survey.steps) else 1 for voxels, step in sides]
+        field = np.maximum(field, np.minimum(ndimage.maximum_filter(field, sizes) - 3.5, RULED_OUT + 0.5))
     field[survey.faces] = FLOOR
     np.minimum(field, RULED_OUT, out=field, where=~survey.joined(field > RULED_OUT))
     seeded = survey.objects.view(np.int8) - survey.background.view(np.int8)
@@ -83,7 +80,7 @@ def _field(survey: Survey, closeness: float) -> np.ndarray:
     """Guess from the seeds' intensities, learn them again from that guess, and guess again."""
     tones, (ours, theirs), openness = survey.tones, survey.taught, survey.extent.openness
     is_flat = sum(n > 1 for n in tones.shape[1:]) < 3
-    prior = _SHAPE * smooth_shape(survey) + (_BIAS - _OPENNESS * openness + _FLATNESS * is_flat)
+    prior = _SHAPE * smooth_shape(survey) + (_BIAS - openness + _FLATNESS * is_flat)
     start = sources(survey.objects)
     if survey.island is not None:  # all of it is as good as seeded, unless the user wants less
         away = distances(start, 0, max(closeness - 1, 1e-3), survey.steps, 2)
@@ -97,7 +94,7 @@ def _field(survey: Survey, closeness: float) -> np.ndarray:
         _mixed(sample(tones, inside), ours, _SEED_SHARE),
         _mixed(sample(tones, near), theirs, _SEED_SHARE),
     )
-    field = _contest(survey, start, evidence(ours, theirs, tones), closeness, sweeps=_SWEEPS) + prior
+    field = _contest(survey, start, evidence(ours, theirs, tones), closeness, sweeps=4) + prior
     agreement = survey.blurred(np.tanh(field / 2), 0.1)
     if survey.island is not None:  # which may be thin
         np.maximum(agreement, 0, out=agreement, where=survey.island)
@@ -120,10 +117,14 @@ def _contest(
     theirs = distances(start, landscape, _BACKGROUND_FRICTION + _BACKGROUND_DOUBT * likeness, steps, sweeps)
     # In a rough image all paths are long, which the way to the background shows.
     across = np.sort(ours[survey.background if survey.background.any() else start < np.inf])
-    roughness = float(np.clip(across[len(across) // 2] / 4, 0.25, 4)) ** _REFERENCE if len(across) else 1
+    roughness = float(np.clip(across[len(across) // 2] / 4, 0.25, 4)) ** 0.4 if len(across) else 1
     ours, theirs = np.minimum(ours, 100) * closeness**0.5, np.minimum(theirs, 10)
     rivalry = (theirs - ours) / (theirs + ours + 1e-6)
-    return _RIVALRY * rivalry - _DISTANCE / roughness * ours + _EVIDENCE * min(len(survey.tones), 3) * ratio
+    return (
+        _RIVALRY * rivalry
+        - _DISTANCE / roughness * ours
+        + _EVIDENCE * min(len(survey.tones), 3) ** 0.6 * ratio
+    )
 
 
 def _mixed(found: np.ndarray, taught: np.ndarray, share: float) -> np.ndarray:

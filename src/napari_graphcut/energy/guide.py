@@ -25,41 +25,42 @@ RULED_OUT = -2.0  # below this a voxel is background without asking the cut
 _CELLS = 70_000
 _FLAT_CELLS = 7500  # about as many across a radius, in a plane
 
-# How a stroke moves the guide.
+_FRAME_LENGTH = 0.25  # in cells
+
+# How a stroke moves the guide; lengths are in radii.
 _MARGIN = 1.7  # cells of the stroke that have less than this are wrong
-_GAIN = 0.85
+_GAIN = 0.85  # of how wrong they are, on top of
 _BASE = 1.4
+_FIRM_PUSH = 1.8  # more where the guide was sure, since each voxel's own evidence agrees with it
+_PLATEAU = 1.1  # depths over which the push is then undiminished
 _REACH_PER_DEPTH = 1.4
 _REACH_PER_LENGTH = 0.35
 _LEAST_REACH = 0.16
-_LONGEST = 0.45
+_LONGEST = 0.45  # greater depths and lengths tell no more
 _EDGE = 0.13  # of the reach, spent on a step of one tone
+_PLATEAU_EDGE = 0.7  # likewise of the plateau
 _UNLIKENESS = 0.3  # more friction for each tone away from the stroke's
-_POWER = 0.85
-_PLATEAU = 1.1
-_SHALLOW = 0.03
-_PEDGE = 0.7
-_SURE = 3
 
 
 class Space:
-    """Lengths in an image, in which a frame of a film counts as one cell."""
+    """Lengths in an image, in which the frames of a film are short steps."""
 
     def __init__(self, image: Image, time_link: float | None) -> None:
         self.image, self.metric = image, metric(image.shape, image.spacing, time_link)
         self._time_link = time_strength(len(image.shape), time_link)
+        self.is_timed = self._time_link is not None
 
     def lattice(self, box: Box, like: Lattice | None = None) -> Lattice:
         """Return cells for a box; those of `like`, so that thin parts stay in sight, while it can afford them."""
         cells = _CELLS if sum(n > 1 for n in self.image.shape) > 2 else _FLAT_CELLS
         cell, budget = (like.cell, 8 * cells) if like else ((1,) * len(box), cells)
-        return Lattice(self.image, cell).coarsened(box, self.metric, self._time_link is not None, budget)
+        return Lattice(self.image, cell).coarsened(box, self.metric, self.is_timed, budget)
 
     def steps(self, lattice: Lattice, radius: float) -> tuple[float, ...]:
         """Return the sides of a cell, in radii."""
         steps = self.metric * lattice.cell / radius
         if self._time_link is not None:
-            steps[0] = steps[1:].min() / 2 / max(self._time_link, 1e-6)
+            steps[0] = steps[1:].min() * _FRAME_LENGTH / max(self._time_link, 1e-6)
         return tuple(steps.tolist())
 
 
@@ -110,7 +111,8 @@ class Guide:
         """Move the field towards `sign`: by what the stroke needs, and by less with distance from it."""
         depth, most = self._depth(stroke, needed, sign), float(needed.max())
         length = min(math.hypot(*np.multiply(needed.shape, self.steps)) / 2, _LONGEST)
-        plateau = _PLATEAU * max(depth - _SHALLOW, 0) * (most / (_MARGIN - FLOOR)) ** _SURE
+        sureness = (most / (_MARGIN - FLOOR)) ** 6
+        plateau = _PLATEAU * depth * sureness
         slope = _REACH_PER_DEPTH * depth + _REACH_PER_LENGTH * length + _LEAST_REACH
         frame = self._grown(stroke, plateau + slope, self.lattice.whole if sign > 0 else self.frame)
         guide = self._covering(self._grown(frame, 0, self.lattice.whole)) if sign > 0 else self
@@ -119,15 +121,15 @@ class Guide:
         look = self.look.centred_on(means[:, *inner][:, needed > 0])
         landscape = look.height(look.tones(means))
         terrain = (
-            (_EDGE * slope + _PEDGE * plateau) * landscape,
+            (_EDGE * slope + _PLATEAU_EDGE * plateau) * landscape,
             1 + _UNLIKENESS * np.abs(landscape),
             self.steps,
         )
         start = np.full(landscape.shape, np.inf, np.float32)
         start[inner] = np.where(needed > 0, 0.7 * (plateau + slope) * (1 - needed / most), np.inf)
         away = np.minimum(distances(start, *terrain, sweeps=3), plateau + slope)
-        lift = max(_GAIN * (most - _MARGIN) + _BASE, 0) * (
-            1 - ((away - plateau).clip(0, slope) / slope) ** _POWER
+        lift = max(_GAIN * (most - _MARGIN) + _BASE + _FIRM_PUSH * sureness, 0) * (
+            1 - ((away - plateau).clip(0, slope) / slope) ** 0.85
         )
         if (opposed := (guide.seeded[here] == -sign) & (lift > 0)).any():  # what the user approved stays
             room = np.minimum(distances(sources(opposed), *terrain, sweeps=2), plateau + slope)

@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from ..params import Params
 
 _STRENGTH = 0.035  # of a voxel's links, for a unit of preference
-_DETAIL = 0.5  # the weight of a voxel's own intensity beside the guide
-_DETAIL_SUREST = 4.0
+_DETAIL = 0.8  # the weight of a voxel's own intensity beside the guide
+_DETAIL_SUREST = 6
 _NOISE_SHARE = 0.9  # σ, in units of the object's noise
-_STEEP = 0.7
-_GAP = 0.5
-_FLOOR_SIGMA = 5.0
+_STEEP = (
+    0.7  # how much faster than in proportion a sure preference counts, which keeps the flow's paths short
+)
 _KEPT_GUIDES = 32  # undo beyond these replays the strokes
 
 
@@ -71,7 +71,7 @@ class _FollowsGuide(Term):
         """Voxels that the first guide takes for object, and for the background next to it."""
         guide = self._first
         inside = (guide.field > 0) | (guide.seeded > 0)
-        outside = ~inside & (((guide.field > FLOOR) & (guide.field < -_GAP)) | (guide.seeded < 0))
+        outside = ~inside & ((guide.field > FLOOR) | (guide.seeded < 0))
         found = (np.flatnonzero(cells) for cells in (inside, outside))
         cells = (np.unravel_index(flat[:: 1 + len(flat) // 3000], inside.shape) for flat in found)
         return guide.lattice.middles(guide.frame, next(cells)), guide.lattice.middles(
@@ -90,7 +90,7 @@ class _FollowsGuide(Term):
     def sigma(self) -> float:
         index, contrast = (
             tuple(i[::3] for i in self._examples[0]),
-            _FLOOR_SIGMA * float(self._first.look.spreads[0]),
+            5 * float(self._first.look.spreads[0]),
         )
         return _NOISE_SHARE * estimate_sigma(
             self.image, index, contrast, np.reshape(self.gains or 1, (-1, 1))
@@ -102,7 +102,8 @@ class _FollowsGuide(Term):
         )
         np.clip(preference, -_DETAIL_SUREST, _DETAIL_SUREST, out=preference)
         preference *= np.float32(_DETAIL)
-        preference += guide * (1 + np.float32(_STEEP) * guide * guide)
+        preference += guide
+        preference *= 1 + np.float32(_STEEP) * preference * preference
         preference *= self._strength
         return preference
 

@@ -82,16 +82,20 @@ class Survey:
     def island(self) -> np.ndarray | None:
         """The seeds' tissue, if a sharp edge parts it from all else. Then distance does not matter."""
         unlikeness = np.abs(self.tones).max(axis=0)
+        typical = float(np.median(unlikeness.flat[::7]))
+        contrast = typical * LIMIT / max(LIMIT - typical, 1e-3)
+        if contrast < 4:
+            return None
         # The seeds of a thin structure are blends, whose spread is no noise: then the contrast is the measure.
-        contrast = float(np.median(unlikeness.flat[::7]))
-        contrast *= LIMIT / max(LIMIT - contrast, 1e-3)
-        like, unlike = (0.45 * contrast, 0.7 * contrast) if 4 < contrast < 9 else (_LIKE, _UNLIKE)
+        is_thin = contrast < 9
+        like, unlike = (0.45 * contrast, 0.7 * contrast) if is_thin else (_LIKE, _UNLIKE)
         generous = self.joined(unlikeness < unlike / (1 + unlike / LIMIT))
-        if (generous & self.background).any() or generous[self.objects].mean() < 0.9 or generous.all():
+        if (generous & self.background).any() or generous[self.objects].mean() < 0.9:
             return None
         strict = self.joined(generous & (unlikeness < like / (1 + like / LIMIT)))
         stray = np.count_nonzero(generous & ~ndimage.maximum_filter(strict, 3))
-        return strict if stray < 0.02 * np.count_nonzero(strict) else None
+        is_island = stray < 0.02 * np.count_nonzero(strict) and not (is_thin and generous.mean() > 0.2)
+        return strict if is_island else None
 
     def blurred(self, field: np.ndarray, reach: float) -> np.ndarray:
         sizes = [1 + 2 * min(round(reach / step), n) for step, n in zip(self.steps, field.shape, strict=True)]
