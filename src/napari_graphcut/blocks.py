@@ -109,7 +109,7 @@ class Blocks:
         return tuple(slice(side.start, side.stop) for side in sides) if is_plain else None
 
     def _blocks(self, box: Box, only_stored: bool) -> Iterator[tuple[tuple[int, ...], Box, Box]]:
-        """Yield the place of each block in a box, and their overlap as an index into the block and the box."""
+        """Yield each block's place in a box, and their overlap as an index into the block and the box."""
         places = tuple(slice(s.start // n, -(-s.stop // n)) for s, n in zip(box, self._sides, strict=True))
         for place in np.argwhere((self._slots[places] > 0) | (not only_stored)) + boxes.origin_of(places):
             block = boxes.between(place * self._sides, (place + 1) * self._sides)

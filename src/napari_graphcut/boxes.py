@@ -69,7 +69,7 @@ def contains(outer: Box, inner: Box) -> bool:
     return all(o.start <= i.start and i.stop <= o.stop for o, i in zip(outer, inner, strict=True))
 
 
-def grown(box: Box, margins: Iterable[int], limit: Box) -> Box:
+def grown(box: Box, margins: Iterable[float], limit: Box) -> Box:
     return tuple(
         slice(max(edge.start, side.start - int(margin)), min(edge.stop, side.stop + int(margin)))
         for side, margin, edge in zip(box, margins, limit, strict=True)

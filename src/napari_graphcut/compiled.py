@@ -2,42 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Casts within kernels, where every integer is an `int` to the type checker.
+int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+at = np.uint64  # an unsigned index spares numba's test for negative ones
+
+_local = threading.local()
+_njit: Any = numba.njit  # its stubs lack some options
+
 
 def kernel(function: F) -> F:
     """Compile a function that may allocate. It is cached on disk and releases the GIL."""
-    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+    return _njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
 def bare_kernel(function: F) -> F:
     """Compile a function that allocates nothing, sparing it the reference counts of its arrays."""
-    return numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)(function)
+    return _njit(nogil=True, cache=True, error_model="numpy", _nrt=False)(function)
 
 
 def inlined(function: F) -> F:
     """Compile a small step of a kernel, which allocates nothing, into its callers."""
-    return numba.njit(error_model="numpy", _nrt=False, forceinline=True)(function)
+    return _njit(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
 def thread_count() -> int:
     """Return the cores to use; NUMBA_NUM_THREADS lowers it."""
-    return numba.config.NUMBA_NUM_THREADS
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+@contextmanager
+def team() -> Iterator[ThreadPoolExecutor]:
+    """Keep the helpers of this thread's `in_threads` between calls; they start when first needed."""
+    if helpers := getattr(_local, "helpers", None):
+        yield helpers
+        return
+    with ThreadPoolExecutor(thread_count()) as _local.helpers:
+        try:
+            yield _local.helpers
+        finally:
+            _local.helpers = None
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Map over all cores. Numba's own thread pool is avoided: two callers at once can abort it."""
-    items = list(items)
-    workers = min(len(items), thread_count())
-    if workers < 2:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, items))
+    jobs = deque(enumerate(items))
+    results: list[Any] = [None] * len(jobs)
+
+    def work() -> None:
+        while True:
+            try:
+                place, item = jobs.popleft()
+            except IndexError:
+                return
+            results[place] = function(item)
+
+    if (others := min(len(jobs), thread_count()) - 1) < 1:
+        work()
+        return results
+    with team() as helpers:
+        futures = [helpers.submit(work) for _ in range(others)]
+        try:
+            work()
+        finally:
+            jobs.clear()
+            wait(futures)
+        for future in futures:
+            future.result()
+    return results

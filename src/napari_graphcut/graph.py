@@ -49,4 +49,4 @@ class Graph(Protocol):
         """About how much memory it takes."""
 
     def energy_parts(self) -> tuple[float, float]:
-        """Return the last cut's region term, counted from each node's cheaper label, and its boundary term."""
+        """Return the last cut's region term, from each node's cheaper label on, and its boundary term."""

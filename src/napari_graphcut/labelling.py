@@ -10,6 +10,7 @@ import numpy as np
 from . import boxes
 from .blocks import Blocks
 from .boxes import Box
+from .compiled import team
 from .cut import StructureCut
 from .energy.image import Image
 from .graph import BACKGROUND, FORBIDDEN, FORCED, OBJECT
@@ -43,7 +44,8 @@ class Labelling:
     def cut(self, state: State, params: Params, monitor: Monitor) -> dict[int, Voxels]:
         """Return each structure with its children."""
         try:
-            return self._cut_all(state, params, monitor)
+            with team():
+                return self._cut_all(state, params, monitor)
         except BaseException as error:
             if not isinstance(error, Cancelled):
                 self.cuts.clear()  # they may be half changed

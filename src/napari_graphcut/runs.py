@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .compiled import bare_kernel, inlined, kernel
+from .compiled import at, bare_kernel, inlined, int32, kernel
 
 FIRST, SECOND, BOTH = 2, 4, 8  # what `merge` keeps: voxels of one set alone, and those of both
 
@@ -27,9 +27,9 @@ def edges_of_sorted(flat: np.ndarray) -> np.ndarray:
 def edges_of_mask(mask: np.ndarray, rows: np.ndarray) -> np.ndarray:
     counts = np.empty(len(rows), np.int64)
     for r in range(len(rows)):
-        row, changes = mask[r], np.int32(0)
+        row, changes = mask[r], int32(0)
         for x in range(len(row) - 1):
-            changes += np.int32(row[np.uint64(x)] != row[np.uint64(x + 1)])
+            changes += int32(row[at(x)] != row[at(x + 1)])
         counts[r] = changes + row[0] + row[-1]
     edges, count = np.empty(counts.sum() + 1, np.int64), 0
     for r in np.flatnonzero(counts):
@@ -115,8 +115,8 @@ def paint(edges: np.ndarray, geometry: np.ndarray, flat: np.ndarray, value: int)
         for axis in range(len(shape) - 1):
             stop = stop if 0 <= place[axis] - origin[axis] < shape[axis] else 0
             offset = (offset + place[axis] - origin[axis]) * shape[axis + 1]
-        for at in range(offset + start, offset + stop):
-            flat[np.uint64(at)] = value
+        for voxel in range(offset + start, offset + stop):
+            flat[at(voxel)] = value
 
 
 @kernel

@@ -54,7 +54,7 @@ class Voxels:
         """Take the true voxels of a box, whose bool mask is asked for a slab at a time."""
         parts = []
         for slab in boxes.slabs(box):
-            mask = np.require(mask_of(slab), bool, "CW").reshape(-1, slab[-1].stop - slab[-1].start)
+            mask = np.require(mask_of(slab), bool, ["C", "W"]).reshape(-1, slab[-1].stop - slab[-1].start)
             parts.append(runs.edges_of_mask(mask, runs.row_starts(_geometry(shape, slab))))
         return cls(shape, np.concatenate(parts))
 

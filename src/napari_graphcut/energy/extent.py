@@ -34,9 +34,7 @@ def extent(space: Space, objects: Voxels, background: Voxels, limit: Box) -> Ext
     image, metric = space.image, space.metric
     first, last = np.array([(side.start, side.stop - 1) for side in objects.box]).T * metric
     ours, theirs = np.array(objects.index(50)).T * metric, np.array(background.index(250)).T * metric
-    apart = np.sqrt(
-        sum((theirs[:, axis, None] - ours[:, axis]) ** 2 for axis in range(len(metric))).min(axis=1)
-    )
+    apart = np.sqrt(np.einsum("boa->bo", (theirs[:, None] - ours) ** 2).min(axis=1))
     gap, openness = np.inf, 1.5
     if len(apart):
         gap = float(np.sort(apart)[len(apart) // 2])

@@ -7,9 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..compiled import bare_kernel, inlined
+from ..compiled import at, bare_kernel, inlined
 from ..mincut.grid import directions
-from ..mincut.network import at
 
 _LANES = 8  # rows are padded to whole vectors
 

@@ -104,7 +104,7 @@ def _field(survey: Survey, closeness: float) -> np.ndarray:
 def _contest(
     survey: Survey, start: np.ndarray, ratio: np.ndarray, closeness: float, sweeps: int
 ) -> np.ndarray:
-    """Return how much nearer each cell is to the object than to the background, given its log-likelihood ratio."""
+    """Return how much nearer each cell is to the object than to the background; `ratio` is its evidence."""
     landscape, steps = survey.look.height(survey.tones), survey.steps
     ratio = (ratio - _SCEPTICISM).clip(-5, 5)
     likeness = 0.5 + 0.5 * np.tanh(_TEMPER / 2 * ratio)

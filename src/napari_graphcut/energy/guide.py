@@ -31,7 +31,7 @@ _FRAME_LENGTH = 0.25  # in cells
 _MARGIN = 1.7  # cells of the stroke that have less than this are wrong
 _GAIN = 0.85  # of how wrong they are, on top of
 _BASE = 1.4
-_FIRM_PUSH = 1.8  # more where the guide was sure, since each voxel's own evidence agrees with it
+_FIRM_PUSH = 3.0  # more where the guide was sure, since each voxel's own evidence agrees with it
 _PLATEAU = 1.1  # depths over which the push is then undiminished
 _REACH_PER_DEPTH = 1.4
 _REACH_PER_LENGTH = 0.35
@@ -51,7 +51,7 @@ class Space:
         self.is_timed = self._time_link is not None
 
     def lattice(self, box: Box, like: Lattice | None = None) -> Lattice:
-        """Return cells for a box; those of `like`, so that thin parts stay in sight, while it can afford them."""
+        """Return cells for a box. Those of `like` keep thin parts in sight, so they get a larger budget."""
         cells = _CELLS if sum(n > 1 for n in self.image.shape) > 2 else _FLAT_CELLS
         cell, budget = (like.cell, 8 * cells) if like else ((1,) * len(box), cells)
         return Lattice(self.image, cell).coarsened(box, self.metric, self.is_timed, budget)
@@ -94,8 +94,10 @@ class Guide:
     def corrected(self, mark: Mark) -> Guide:
         assert mark.voxels.box
         lattice, sign = self.lattice, 1 if mark.is_object else -1
-        stroke = lattice.frame(mark.voxels.box)
-        if not (stroke := stroke if mark.is_object else boxes.overlap(stroke, self.frame)):
+        stroke = boxes.overlap(
+            lattice.frame(mark.voxels.box), lattice.whole if mark.is_object else self.frame
+        )
+        if not stroke:
             return self
         guide = self._covering(self._grown(stroke, 0, lattice.whole))
         touched = lattice.counts(mark.voxels, stroke) > 0

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _STRENGTH = 0.035  # of a voxel's links, for a unit of preference
 _DETAIL = 0.8  # the weight of a voxel's own intensity beside the guide
-_DETAIL_SUREST = 6
+_DETAIL_SUREST = 3
 _NOISE_SHARE = 0.9  # σ, in units of the object's noise
 _STEEP = (
     0.7  # how much faster than in proportion a sure preference counts, which keeps the flow's paths short
@@ -57,7 +57,8 @@ class _FollowsGuide(Term):
         guides = {count: guide for count, guide in self._guides.items() if count <= shared}
         for count in range(max(guides), len(corrections)):
             guides[count + 1] = guides[count].corrected(corrections[count])
-            guides.pop(count - _KEPT_GUIDES or None, None)
+            if count > _KEPT_GUIDES:
+                guides.pop(count - _KEPT_GUIDES, None)
         old, self._guide = self._guide, guides[len(corrections)]
         self._guides, self._marks = guides, corrections
         self.support = self._support()
@@ -98,7 +99,7 @@ class _FollowsGuide(Term):
 
     def _preference(self, guide: np.ndarray, values: np.ndarray) -> np.ndarray:
         preference = self.model.preference(
-            (values.T / np.float32(self.gains)).T if self.gains else values, self.image.origin
+            (values.T / np.array(self.gains, np.float32)).T if self.gains else values, self.image.origin
         )
         np.clip(preference, -_DETAIL_SUREST, _DETAIL_SUREST, out=preference)
         preference *= np.float32(_DETAIL)

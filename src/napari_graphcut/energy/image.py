@@ -36,7 +36,7 @@ class Image:
         self.shape = tuple(int(n) for axis, n in enumerate(data.shape) if axis != channel_axis)
         if not 2 <= len(self.shape) <= 4 or 0 in data.shape:
             raise ValueError(
-                f"The image must have 2 to 4 axes besides its channels, none empty; its shape is {data.shape}."
+                f"The image must have 2 to 4 axes besides channels, none empty; its shape is {data.shape}."
             )
         if self.channels > MAX_CHANNELS:
             raise ValueError(f"The image has {self.channels} channels; the limit is {MAX_CHANNELS}.")

@@ -10,8 +10,7 @@ import numpy as np
 
 from .. import boxes, runs
 from ..boxes import Box, Index
-from ..compiled import bare_kernel, in_threads, kernel
-from ..mincut.network import at
+from ..compiled import at, bare_kernel, in_threads, kernel
 from ..voxels import Voxels
 from .image import Image
 

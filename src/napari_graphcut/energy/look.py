@@ -75,7 +75,7 @@ def _turned(axes: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _measured(objects: np.ndarray, around: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the object's median and a unit for each channel, and how far below that median the others lie."""
+    """Return the object's median and a unit for each channel, and how far below it the others lie."""
     low, centre, high = quantiles(objects, (0.16, 0.5, 0.84)).T
     offsets = np.hstack([centre[:, None] - around, np.zeros((len(centre), 1))])
     near, far = quantiles(np.abs(offsets), (0.3, 0.95)).T

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..compiled import bare_kernel
+from ..compiled import at, bare_kernel, int32
 
 _BINS = {1: 256, 2: 64, 3: 32}  # per channel of a joint histogram; more channels are taken as independent
 _PADDING = 0.2137  # of the range; no round number, so that integer intensities miss the bin edges
@@ -158,5 +158,5 @@ def _look_up(
         for channel in range(len(low)):
             place = (values[channel, voxel] - low[channel]) * per_unit[channel]
             known &= place == place
-            cell = cell * bins + np.int32(min(place, last) if place > 0 else np.float32(0))
-        out[voxel] += table[np.uint64(cell)] if known else np.float32(0)
+            cell = cell * bins + int32(min(place, last) if place > 0 else np.float32(0))
+        out[voxel] += table[at(cell)] if known else np.float32(0)

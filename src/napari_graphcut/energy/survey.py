@@ -86,7 +86,7 @@ class Survey:
         contrast = typical * LIMIT / max(LIMIT - typical, 1e-3)
         if contrast < 4:
             return None
-        # The seeds of a thin structure are blends, whose spread is no noise: then the contrast is the measure.
+        # The seeds of a thin structure are blends, whose spread is no noise: go by the contrast.
         is_thin = contrast < 9
         like, unlike = (0.45 * contrast, 0.7 * contrast) if is_thin else (_LIKE, _UNLIKE)
         generous = self.joined(unlikeness < unlike / (1 + unlike / LIMIT))

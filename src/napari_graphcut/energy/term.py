@@ -59,7 +59,7 @@ class Term:
         """
         values = self.image.read(box)
         if self.gains:
-            values.T[...] *= np.float32(self.gains)
+            values.T[...] *= np.array(self.gains, np.float32)
         if not boxes.contains(self.limit, box):
             values, whole = np.full_like(values, np.nan), values
             if allowed := boxes.overlap(self.limit, box):

@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import boxes
 from ..boxes import Box
-from ..compiled import bare_kernel, in_threads
+from ..compiled import at, bare_kernel, in_threads, int32
 from ..memory import require_memory
 from ..monitor import Monitor
 from . import network, pushrelabel, reach
-from .network import CUBE, STEPS, UNIT, Network, at
+from .network import CUBE, STEPS, UNIT, Network
 
 MAX_NODES = 2**31 - 2**24  # queues hold int32
 _PARALLEL_NODES = 100_000  # the least for which a thread pays
@@ -55,16 +55,26 @@ class GridCut:
         require_memory(bytes_needed(shape, channels), what, advice)
 
         cubes = (-int(self._strides[0]), 0, int(self._strides[0])) if len(shape) == 4 else (0,)
-        values = np.full((channels, size), np.nan, np.float32)
-        self.values = [self._view(channel) for channel in values]
-        self._terminals = np.zeros(size, np.int32)
+        forward = 3 ** len(shape) // 2
+        values, self._terminals, excess, is_open, flow, height, inside = _zeros(
+            size,
+            (channels, "f4"),
+            (1, "i4"),
+            (1, "i4"),
+            (2 * len(cubes), "u4"),
+            (forward, "i2"),
+            (1, "i2"),
+            (1, "u1"),
+        )
+        values[:] = np.nan
+        self.values = [self._view(channel) for channel in values.reshape(channels, size)]
         self._net = Network(
-            values=values.ravel(),
-            excess=np.zeros(size, np.int32),
-            flow=np.zeros(size * (3 ** len(shape) // 2), np.int16),
-            open=np.zeros(size * len(cubes) * 2, np.uint32),
-            height=np.zeros(size, np.int16),
-            inside=np.zeros(size, np.uint8),
+            values=values,
+            excess=excess,
+            flow=flow,
+            open=is_open,
+            height=height,
+            inside=inside,
             offsets=self._in_cubes(directions(len(shape)) @ self._strides),
             weights=np.zeros(0, np.float32),
             cutoffs=np.zeros(0, np.float32),
@@ -72,7 +82,7 @@ class GridCut:
             channels=tuple(range(0, channels * size, size)),
             row=int(self._strides[-2]),
             plane=int(self._strides[-3]) if len(shape) > 2 else 0,
-            forward=3 ** len(shape) // 2,
+            forward=forward,
             gain=np.float32(0),
             clamp=(np.float32(0), np.float32(0)),
         )
@@ -196,6 +206,16 @@ class GridCut:
         return np.pad(per_direction, 9) if len(per_direction) < CUBE else per_direction
 
 
+def _zeros(nodes: int, *kinds: tuple[int, str]) -> list[np.ndarray]:
+    """Return flat arrays with so many items of a type for each node, the widest types first.
+
+    They share one allocation, which is large enough for NumPy to ask for huge pages.
+    """
+    ends = np.cumsum([nodes * count * np.dtype(kind).itemsize for count, kind in kinds])
+    parts = np.split(np.zeros(ends[-1], np.uint8), ends[:-1])
+    return [part.view(kind) for part, (_, kind) in zip(parts, kinds, strict=True)]
+
+
 @bare_kernel
 def _retarget(
     terminals: np.ndarray,
@@ -207,13 +227,13 @@ def _retarget(
     hard: int,
 ) -> bool:
     """Change terminal capacities under a standing flow: the difference becomes excess."""
-    changed, limit = np.int32(0), np.float32(hard)
+    changed, limit = int32(0), np.float32(hard)
     for r, row in enumerate(rows):
         for i in range(width):
             node, given = at(row + i), at(r * width + i)
             cost = min(max(costs[given] * np.float32(UNIT), -limit), limit)
             cost = limit if held[given] > 0 else -limit if held[given] < 0 else cost
-            step = np.int32(np.int32(np.rint(cost)) - terminals[node])
+            step = int32(int32(np.rint(cost)) - terminals[node])
             terminals[node] += step
             excess[node] += step
             changed |= step

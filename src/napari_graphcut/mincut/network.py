@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import bare_kernel, inlined
+from ..compiled import at, bare_kernel, inlined, int32, int64
 from .simd import cube_above, cube_equal
 
 UNIT = 2**15 - 1  # the integer capacity of a link of weight 1: the largest whose flow fits int16
@@ -22,8 +22,6 @@ CUBE = 27
 STEPS = 64  # of the exponential's table, per unit; interpolation is then within one capacity unit
 _DECAY = np.exp(-np.arange(12 * STEPS + 2) / STEPS).astype(np.float32)
 _RUN = 1024  # nodes linked at a time, so that they stay in the fastest cache
-
-at = np.uint64  # an unsigned index spares numba's test for negative ones
 
 
 class Network(NamedTuple):
@@ -88,10 +86,10 @@ def capacity(net: Network, tail: int, direction: int) -> int:
     cutoff = net.cutoffs[at(direction)]
     linked = contrast < cutoff
     contrast = contrast if linked else np.float32(0)
-    step = np.int32(contrast)
+    step = int32(contrast)
     below, above = _DECAY[at(step)], _DECAY[at(step + 1)]
     decay = below + (above - below) * (contrast - np.float32(step))
-    return np.int64(decay * net.weights[at(direction)] + np.float32(0.5)) if linked else 0
+    return int64(decay * net.weights[at(direction)] + np.float32(0.5)) if linked else 0
 
 
 @inlined
@@ -100,7 +98,7 @@ def _set_open(net: Network, tail: int, head: int, direction: int, is_open: bool)
     for node, d, way in ((tail, direction, OUT), (head, back, IN)):
         cube = d // CUBE if len(net.cubes) > 1 else 0
         index, bit = word(net, node, cube, way), d - cube * CUBE
-        net.open[index] = net.open[index] & ~(1 << bit) | np.int64(is_open) << bit
+        net.open[index] = net.open[index] & ~(1 << bit) | int64(is_open) << bit
 
 
 @inlined
@@ -162,7 +160,7 @@ def refit_flow(net: Network, start: int, stop: int) -> None:
             continue
         for k in range(net.forward):
             slot = at(node * net.forward + k)
-            flow = np.int64(net.flow[slot])
+            flow = int64(net.flow[slot])
             if flow:
                 other = node + net.offsets[centre + 1 + k]
                 tail, head = (node, other) if flow > 0 else (other, node)

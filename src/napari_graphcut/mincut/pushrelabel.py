@@ -10,9 +10,9 @@ import itertools
 
 import numpy as np
 
-from ..compiled import bare_kernel, in_threads, inlined, thread_count
+from ..compiled import at, int64, bare_kernel, in_threads, inlined, thread_count
 from ..monitor import Monitor
-from .network import CUBE, IN, OUT, Network, at, equal, push, word
+from .network import CUBE, IN, OUT, Network, equal, push, word
 from .simd import lowest_bit, prefetch
 
 WALL, DEFICIT, UNREACHED = 0, 1, -1
@@ -103,7 +103,7 @@ def _cancel_neighbours(net: Network, rows: np.ndarray, width: int, cancel: np.nd
         if cancel[0]:
             return
         for node in range(row, row + width):
-            excess = np.int64(net.excess[at(node)])
+            excess = int64(net.excess[at(node)])
             if excess <= 0:
                 continue
             for cube in range(len(net.cubes)):
@@ -144,7 +144,7 @@ def _with_excess(net: Network, nodes: np.ndarray, active: np.ndarray) -> int:
 
 @inlined
 def _fetch(net: Network, node: int) -> None:
-    prefetch(net.open, np.int64(word(net, node, 0, OUT)))
+    prefetch(net.open, int64(word(net, node, 0, OUT)))
     for z in (-net.plane, 0, net.plane):
         for y in (-net.row, 0, net.row):
             prefetch(net.height, node + z + y)
@@ -169,8 +169,8 @@ def _relabel_globally(net: Network, old: np.ndarray, nodes: np.ndarray, top: int
             return 0
     done = 0
     while done < reached and not cancel[0]:
-        node = np.int64(nodes[at(done)])
-        _fetch(net, np.int64(nodes[at(min(done + _AHEAD, reached - 1))]))
+        node = int64(nodes[at(done)])
+        _fetch(net, int64(nodes[at(min(done + _AHEAD, reached - 1))]))
         done += 1
         height = min(net.height[at(node)] + 1, top)
         for cube in range(len(net.cubes)):
@@ -205,15 +205,15 @@ def _discharge(
         queue[at(last)] = node
         last += start <= node < stop
     while first != last and lifts > 0 and not cancel[0]:
-        node = np.int64(queue[at(first)])
+        node = int64(queue[at(first)])
         if first + _AHEAD < last:
-            soon = np.int64(queue[at(first + _AHEAD)])
+            soon = int64(queue[at(first + _AHEAD)])
             _fetch(net, soon)
             prefetch(net.flow, soon * net.forward)
             prefetch(net.values, soon)
             prefetch(net.excess, soon)
         first = first + 1 if first + 1 < len(queue) else 0
-        excess, height = np.int64(net.excess[at(node)]), np.int64(net.height[at(node)])
+        excess, height = int64(net.excess[at(node)]), int64(net.height[at(node)])
         if height >= top:
             continue
         for _ in range(_LIFTS_PER_TURN):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiled import bare_kernel, inlined
-from .network import CUBE, IN, OUT, Network, at, equal, fed_directly
+from ..compiled import at, bare_kernel, inlined, int64
+from .network import CUBE, IN, OUT, Network, equal, fed_directly
 from .simd import lowest_bit
 
 
@@ -28,7 +28,7 @@ def withdraw(net: Network, rim: np.ndarray, doubted: np.ndarray) -> int:
         count = _doubt(net, node, doubted, count)
     done = 0
     while done < count:
-        node = np.int64(doubted[done])
+        node = int64(doubted[done])
         done += 1
         for cube in range(len(net.cubes)):
             found = equal(net, net.inside, node, cube, OUT, 1)
@@ -69,7 +69,7 @@ def spread(
                 count = _step(net, node, reached, count)
     done = 0
     while done < count and not cancel[0]:
-        count = _step(net, np.int64(reached[at(done)]), reached, count)
+        count = _step(net, int64(reached[at(done)]), reached, count)
         done += 1
     return count
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
+intrinsic: Any = extending.intrinsic  # its stubs expect callers to pass the typing context
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
