@@ -136,8 +136,9 @@ def _balanced(net: Network, rows: np.ndarray, width: int, nodes: np.ndarray) -> 
 def _with_excess(net: Network, nodes: np.ndarray, active: np.ndarray) -> int:
     """List the nodes with excess, the highest first."""
     count = 0
-    for node in nodes[::-1]:
-        active[at(count)] = node
+    for place in range(len(nodes) - 1, -1, -1):
+        prefetch(net.excess, int64(nodes[at(max(place - 8 * _AHEAD, 0))]))
+        node = active[at(count)] = nodes[at(place)]
         count += net.excess[at(node)] > 0
     return count
 
