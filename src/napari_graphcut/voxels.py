@@ -162,6 +162,12 @@ class Voxels:
         return mask.view(bool)
 
 
+def joined(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Return the connected parts of a bool mask that hold one of the seeds."""
+    parts, anchors = (Voxels.from_mask(mask.shape, voxels) for voxels in (mask, mask & seeds))
+    return parts.parts_touching([anchors]).mask(boxes.whole(mask.shape))
+
+
 def _padded(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*shape[:-1], shape[-1] + 1)
 

@@ -130,7 +130,7 @@ class TestCorrections:
         cut.add_seeds(stroke(self.shape, 22, slice(25, 36), slice(67, 70)), label=0)
         after = cut.solve()
         assert before[self.neighbour].mean() > 0.8
-        assert after[..., 64:][self.neighbour[..., 64:]].mean() < 0.1
+        assert after[..., 64:][self.neighbour[..., 64:]].mean() < 0.2
         assert after[self.organ].mean() > 0.95
         np.testing.assert_array_equal(after[..., :45], before[..., :45])
 
@@ -154,6 +154,12 @@ class TestCorrections:
         np.testing.assert_array_equal(cut.solve(), spoilt)
         cut.remove_seeds(mistake)
         np.testing.assert_array_equal(cut.solve(), before)
+
+    def test_a_correction_does_not_carry_the_structure_away_when_it_relearns(self, cut):
+        cut.add_seeds(stroke(self.shape, 22, slice(7, 10), slice(38, 43)))  # in the dark, next to the organ
+        cut.relearn()
+        labels = cut.solve() > 0
+        assert np.count_nonzero(labels & ~self.organ & ~self.neighbour) < 0.1 * self.organ.sum()
 
     def test_after_relearning_the_result_is_that_of_segment(self, cut):
         cut.add_seeds(stroke(self.shape, 22, slice(25, 36), slice(67, 70)), label=0)

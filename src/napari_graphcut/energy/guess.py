@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from ..boxes import Box
 from ..monitor import Monitor
-from ..voxels import Voxels
+from ..voxels import Voxels, joined
 from .extent import ONE_SIDED, extent
 from .geodesic import distances, sources
 from .guide import FLOOR, RULED_OUT, Guide, Space
@@ -53,7 +53,7 @@ def first_guide(
         sizes = [3 if voxels <= 2 and step < 3 * min(survey.steps) else 1 for voxels, step in sides]
         field = np.maximum(field, np.minimum(ndimage.maximum_filter(field, sizes) - 3.5, RULED_OUT + 0.5))
     field[survey.faces] = FLOOR
-    np.minimum(field, RULED_OUT, out=field, where=~survey.joined(field > RULED_OUT))
+    np.minimum(field, RULED_OUT, out=field, where=~joined(field > RULED_OUT, survey.objects))
     seeded = survey.objects.view(np.int8) - survey.background.view(np.int8)
     return Guide(survey.lattice, survey.steps, survey.look, survey.frame, field.clip(FLOOR, -FLOOR), seeded)
 

@@ -13,10 +13,12 @@ from ..graph import FORBIDDEN, FORCED, FREE
 from ..monitor import Monitor
 from ..voxels import Voxels
 from .boundary import estimate_sigma, link_weights
+from .correction import corrected
 from .geodesic import distances, sources
 from .guess import first_guide
 from .guide import FLOOR, RULED_OUT, Guide, Space
 from .image import Image
+from .learning import learnt
 from .look import Look
 from .model import IntensityModel
 from .term import Mark, Term, seeds_of
@@ -25,8 +27,8 @@ if TYPE_CHECKING:
     from ..params import Params
 
 _STRENGTH = 0.035  # of a voxel's links, for a unit of preference
-_DETAIL = 0.8  # the weight of a voxel's own intensity beside the guide
-_DETAIL_SUREST = 3
+_DETAIL = 0.6  # the weight of a voxel's own intensity beside the guide
+_DETAIL_SUREST = 4
 _NOISE_SHARE = 0.9  # σ, in units of the object's noise
 _STEEP = (
     0.7  # how much faster than in proportion a sure preference counts, which keeps the flow's paths short
@@ -56,7 +58,7 @@ class _FollowsGuide(Term):
             shared = next((i for i, (new, old) in enumerate(pairs) if new != old), len(corrections))
         guides = {count: guide for count, guide in self._guides.items() if count <= shared}
         for count in range(max(guides), len(corrections)):
-            guides[count + 1] = guides[count].corrected(corrections[count])
+            guides[count + 1] = corrected(guides[count], corrections[count])
             if count > _KEPT_GUIDES:
                 guides.pop(count - _KEPT_GUIDES, None)
         old, self._guide = self._guide, guides[len(corrections)]
@@ -114,10 +116,12 @@ class GuidedTerm(_FollowsGuide):
 
     def __init__(self, image: Image, limit: Box, taught: tuple[Mark, ...], params: Params, monitor: Monitor):
         objects, background = (seeds_of(taught, image.shape, is_object) for is_object in (True, False))
-        guide = first_guide(
-            Space(image, params.time_link), objects, background, limit, params.closeness, monitor
-        )
-        super().__init__(image, limit, params, guide)
+        space = Space(image, params.time_link)
+
+        def guess(seeds: Voxels) -> Guide:
+            return first_guide(space, seeds, background, limit, params.closeness, monitor)
+
+        super().__init__(image, limit, params, learnt(guess, objects, background, space))
 
     def costs(self, box: Box, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         guide = self._guide.at(box)

@@ -14,7 +14,7 @@ from ..compiled import at, bare_kernel, in_threads, kernel
 from ..voxels import Voxels
 from .image import Image
 
-_CELLS_PER_FRAME = 5000  # at least; a long film still needs detail
+_CELLS_PER_FRAME = 2500  # at least; a long film still needs detail
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from .. import boxes
 from ..boxes import Box
-from ..voxels import Voxels
+from ..voxels import Voxels, joined
 from .extent import ONE_SIDED, Extent
 from .guide import Space
 from .lattice import Lattice
@@ -73,11 +73,6 @@ class Survey:
         like = None if self.island is None else self.lattice
         return Survey(self._space, self.extent._replace(box=grown), self._limit, *self._seeds, like)
 
-    def joined(self, cells: np.ndarray) -> np.ndarray:
-        """Return those of the cells that are connected to an object seed among them."""
-        parts, anchors = (Voxels.from_mask(cells.shape, mask) for mask in (cells, cells & self.objects))
-        return parts.parts_touching([anchors]).mask(boxes.whole(cells.shape))
-
     @cached_property
     def island(self) -> np.ndarray | None:
         """The seeds' tissue, if a sharp edge parts it from all else. Then distance does not matter."""
@@ -89,10 +84,10 @@ class Survey:
         # The seeds of a thin structure are blends, whose spread is no noise: go by the contrast.
         is_thin = contrast < 9
         like, unlike = (0.45 * contrast, 0.7 * contrast) if is_thin else (_LIKE, _UNLIKE)
-        generous = self.joined(unlikeness < unlike / (1 + unlike / LIMIT))
+        generous = joined(unlikeness < unlike / (1 + unlike / LIMIT), self.objects)
         if (generous & self.background).any() or generous[self.objects].mean() < 0.9:
             return None
-        strict = self.joined(generous & (unlikeness < like / (1 + like / LIMIT)))
+        strict = joined(generous & (unlikeness < like / (1 + like / LIMIT)), self.objects)
         stray = np.count_nonzero(generous & ~ndimage.maximum_filter(strict, 3))
         is_island = stray < 0.02 * np.count_nonzero(strict) and not (is_thin and generous.mean() > 0.2)
         return strict if is_island else None

@@ -19,7 +19,7 @@ WALL, DEFICIT, UNREACHED = 0, 1, -1
 
 # Tuned on CT and MR volumes, with λ from 0 to 1; the optimum is flat.
 _LIFTS_PER_TURN = 2
-_LIFTS_PER_NODE = 0.6  # between global relabellings, for each node that the last one reached
+_LIFTS_PER_NODE = 0.85  # between global relabellings, for each node that the last one reached
 _LIFTS_PER_EXCESS = 1000  # and at most this many for each node with excess
 _EXCESS_PER_THREAD, _NODES_PER_THREAD = 500, 100_000  # the least for which a thread pays
 _AHEAD = 6  # queue entries whose memory is fetched early
