@@ -40,11 +40,11 @@ def bounds(mask: np.ndarray) -> Box | None:
     """Return the bounding box of the non-zero voxels."""
     box = []
     for _ in range(mask.ndim):
-        filled = np.flatnonzero(mask.any(axis=tuple(range(1, mask.ndim))))
+        filled = (mask.any(axis=tuple(range(1, mask.ndim))) if mask.ndim > 1 else mask).nonzero()[0]
         if not filled.size:
             return None
         box.append(slice(int(filled[0]), int(filled[-1]) + 1))
-        mask = mask[box[-1]].any(axis=0)
+        mask = mask[box[-1]].any(axis=0) if mask.ndim > 1 else mask
     return tuple(box)
 
 

@@ -61,6 +61,8 @@ def team() -> Iterator[ThreadPoolExecutor]:
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Map over all cores. Numba's own thread pool is avoided: two callers at once can abort it."""
     jobs = deque(enumerate(items))
+    if (others := min(len(jobs), thread_count()) - 1) < 1:
+        return [function(item) for _, item in jobs]
     results: list[Any] = [None] * len(jobs)
 
     def work() -> None:
@@ -71,9 +73,6 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
                 return
             results[place] = function(item)
 
-    if (others := min(len(jobs), thread_count()) - 1) < 1:
-        work()
-        return results
     with team() as helpers:
         futures = [helpers.submit(work) for _ in range(others)]
         try:

@@ -105,7 +105,7 @@ def _enclosed(alike: np.ndarray, is_stroke: np.ndarray, opposed: np.ndarray) -> 
 def _on_the_way(
     is_wrong: np.ndarray, is_stroke: np.ndarray, landscape: np.ndarray, depth: float, steps: tuple[float, ...]
 ) -> np.ndarray:
-    """Return 1 where a cell lies between the stroke and those that are right, falling to 0 with the detour."""
+    """Return 1 where a cell lies between the stroke and those that are right, and less with the detour."""
     depths = np.minimum(distances(sources(~is_wrong), 0, 1, steps, sweeps=2), 2 * _LONGEST)
     detour = distances(np.where(is_stroke, -depths, np.inf), landscape, 1, steps, sweeps=2) + depths
     return (2 - 2 * detour / (_DETOUR * depth)).clip(0, 1) * is_wrong

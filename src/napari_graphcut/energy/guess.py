@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..boxes import Box
+from ..compiled import in_threads
 from ..monitor import Monitor
 from ..voxels import Voxels, joined
 from .extent import ONE_SIDED, extent
@@ -108,15 +109,18 @@ def _contest(
     landscape, steps = survey.look.height(survey.tones), survey.steps
     ratio = (ratio - _SCEPTICISM).clip(-5, 5)
     likeness = 0.5 + 0.5 * np.tanh(_TEMPER / 2 * ratio)
-    ours = distances(start, landscape, _OBJECT_FRICTION + _OBJECT_DOUBT * (1 - likeness), steps, sweeps)
     # A structure may well end at the image's edge, so that stands in only for missing seeds.
     is_source = ratio < (-2 if survey.extent.openness > ONE_SIDED else -np.inf)
     is_source[tuple(slice(1, -1) if n > 2 else slice(None) for n in ratio.shape)] = False
-    start = np.where(is_source | survey.faces, _FACE_DOUBT * likeness, np.float32(np.inf))
-    start[survey.background] = 0
-    theirs = distances(start, landscape, _BACKGROUND_FRICTION + _BACKGROUND_DOUBT * likeness, steps, sweeps)
+    outside = np.where(is_source | survey.faces, _FACE_DOUBT * likeness, np.float32(np.inf))
+    outside[survey.background] = 0
+    rivals = [
+        (start, _OBJECT_FRICTION + _OBJECT_DOUBT * (1 - likeness)),
+        (outside, _BACKGROUND_FRICTION + _BACKGROUND_DOUBT * likeness),
+    ]
+    ours, theirs = in_threads(lambda rival: distances(rival[0], landscape, rival[1], steps, sweeps), rivals)
     # In a rough image all paths are long, which the way to the background shows.
-    across = np.sort(ours[survey.background if survey.background.any() else start < np.inf])
+    across = np.sort(ours[survey.background if survey.background.any() else outside < np.inf])
     roughness = float(np.clip(across[len(across) // 2] / 4, 0.25, 4)) ** 0.4 if len(across) else 1
     ours, theirs = np.minimum(ours, 100) * closeness**0.5, np.minimum(theirs, 10)
     rivalry = (theirs - ours) / (theirs + ours + 1e-6)

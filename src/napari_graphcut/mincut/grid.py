@@ -11,15 +11,15 @@ import numpy as np
 
 from .. import boxes
 from ..boxes import Box
-from ..compiled import at, bare_kernel, in_threads, int32
+from ..compiled import at, bare_kernel, in_threads, int32, kernel
 from ..memory import require_memory
 from ..monitor import Monitor
 from . import network, pushrelabel, reach
 from .network import CUBE, STEPS, UNIT, Network
 
-MAX_NODES = 2**31 - 2**24  # queues hold int32
+MAX_NODES = 2**31 - 2**24  # queues hold int32, kernel
 _PARALLEL_NODES = 100_000  # the least for which a thread pays
-_MARGIN = 3  # around a change, at first; flow seldom has to go further
+_MARGIN = 2  # around a change, at first; flow seldom has to go further
 
 
 @cache
@@ -128,8 +128,11 @@ class GridCut:
         """Set what each node of a box gains by being inside. Where `held` is not 0, its sign decides."""
         rows, width = self._rows(box)
         costs, held = np.ascontiguousarray(costs, np.float32), np.ascontiguousarray(held, np.int8)
-        if _retarget(self._terminals, self._net.excess, rows, width, costs.ravel(), held.ravel(), self.hard):
-            self._unsolved = boxes.union(self._unsolved, box)
+        changes = np.zeros(boxes.shape_of(box[:-1]), np.int32), np.zeros(width, np.int32)
+        targets = costs.ravel(), held.ravel(), self.hard
+        _retarget(self._terminals, self._net.excess, rows, *targets, changes[0].ravel(), changes[1])
+        if (changed := boxes.bounds(changes[0])) and (columns := boxes.bounds(changes[1])):
+            self._unsolved = boxes.union(self._unsolved, boxes.absolute(changed + columns, box))
 
     def solve(self, monitor: Monitor) -> Box | None:
         """Bring `inside` up to date, and return a box around what changed since the last solve."""
@@ -164,8 +167,10 @@ class GridCut:
         monitor.check()
         net, outer = self._net, self._grown(box, 1)
         doubted, reached = (np.empty(len(net.excess), np.int32) for _ in range(2))
+        sides = np.array([(o.start, i.start, i.stop, o.stop) for i, o in zip(box, outer, strict=True)])
+        rim = _rim(sides, self._strides, self._lead)
         reach.restart(net, *self._rows(box))
-        doubted = doubted[: reach.withdraw(net, self._rim(box, outer), doubted)]
+        doubted = doubted[: reach.withdraw(net, rim, doubted)]
         reached = reached[: reach.spread(net, *self._rows(outer), doubted, reached, monitor.flag)]
         if outer != box:
             self._changed = boxes.union(self._changed, self._around(doubted), self._around(reached))
@@ -180,22 +185,9 @@ class GridCut:
     def _view(self, flat: np.ndarray) -> np.ndarray:
         return flat[self._lead : -self._lead].reshape(self._padded)[self._whole]
 
-    def _nodes(self, box: Box) -> np.ndarray:
-        nodes = np.array([self._lead])
-        for side, stride in zip(box, self._strides.tolist(), strict=False):
-            nodes = np.add.outer(nodes, np.arange(side.start * stride, side.stop * stride, stride))
-        return nodes.ravel()
-
     def _rows(self, box: Box) -> tuple[np.ndarray, int]:
-        return self._nodes(box[:-1]) + box[-1].start, box[-1].stop - box[-1].start
-
-    def _rim(self, box: Box, outer: Box) -> np.ndarray:
-        faces = [
-            self._nodes((*box[:axis], side, *outer[axis + 1 :]))
-            for axis, (inner, wide) in enumerate(zip(box, outer, strict=True))
-            for side in (slice(wide.start, inner.start), slice(inner.stop, wide.stop))
-        ]
-        return np.concatenate(faces)
+        corners = np.array([(side.start, side.stop) for side in box[:-1]])
+        return _nodes(corners, self._strides, self._lead + box[-1].start), box[-1].stop - box[-1].start
 
     def _around(self, nodes: np.ndarray) -> Box | None:
         return boxes.around(np.unravel_index(nodes - self._lead, self._padded)) if nodes.size else None
@@ -204,6 +196,32 @@ class GridCut:
     def _in_cubes(per_direction: np.ndarray) -> np.ndarray:
         """Make a 2-D neighbourhood the middle plane of a cube."""
         return np.pad(per_direction, 9) if len(per_direction) < CUBE else per_direction
+
+
+@kernel
+def _nodes(sides: np.ndarray, strides: np.ndarray, first: int) -> np.ndarray:
+    """Return the nodes of a box, given a start and a stop along its leading axes."""
+    nodes = np.full(1, first)
+    for axis in range(len(sides)):
+        length = sides[axis, 1] - sides[axis, 0]
+        outer, nodes = nodes, np.empty(len(nodes) * length, np.int64)
+        for i, node in enumerate(outer):
+            for step in range(length):
+                nodes[i * length + step] = node + (sides[axis, 0] + step) * strides[axis]
+    return nodes
+
+
+@kernel
+def _rim(sides: np.ndarray, strides: np.ndarray, first: int) -> np.ndarray:
+    """Return the nodes between two boxes, given their four ends along each axis, in rising order."""
+    rim, face = np.zeros(0, np.int64), np.empty((len(sides), 2), np.int64)
+    for axis in range(len(sides)):
+        for end in (0, 2):
+            for other in range(len(sides)):
+                low, high = (1, 2) if other < axis else (0, 3) if other > axis else (end, end + 1)
+                face[other, 0], face[other, 1] = sides[other, low], sides[other, high]
+            rim = np.concatenate((rim, _nodes(face, strides, first)))
+    return rim
 
 
 def _zeros(nodes: int, *kinds: tuple[int, str]) -> list[np.ndarray]:
@@ -221,14 +239,16 @@ def _retarget(
     terminals: np.ndarray,
     excess: np.ndarray,
     rows: np.ndarray,
-    width: int,
     costs: np.ndarray,
     held: np.ndarray,
     hard: int,
-) -> bool:
+    changed_rows: np.ndarray,
+    changed_columns: np.ndarray,
+) -> None:
     """Change terminal capacities under a standing flow: the difference becomes excess."""
-    changed, limit = int32(0), np.float32(hard)
+    width, limit = len(changed_columns), np.float32(hard)
     for r, row in enumerate(rows):
+        changed = int32(0)
         for i in range(width):
             node, given = at(row + i), at(r * width + i)
             cost = min(max(costs[given] * np.float32(UNIT), -limit), limit)
@@ -237,4 +257,5 @@ def _retarget(
             terminals[node] += step
             excess[node] += step
             changed |= step
-    return changed != 0
+            changed_columns[at(i)] |= step
+        changed_rows[r] = changed

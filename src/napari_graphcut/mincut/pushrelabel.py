@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 
-from ..compiled import at, int64, bare_kernel, in_threads, inlined, thread_count
+from ..compiled import at, bare_kernel, in_threads, inlined, int64, thread_count
 from ..monitor import Monitor
 from .network import CUBE, IN, OUT, Network, equal, push, word
 from .simd import lowest_bit, prefetch
@@ -35,7 +35,7 @@ def drain(net: Network, rows: np.ndarray, width: int, monitor: Monitor) -> None:
     try:
         _level(net, rows, width, UNREACHED)
         shares = _shares(net, rows, len(rows) * width // _NODES_PER_THREAD, 0)
-        groups = np.split(rows, np.searchsorted(rows, np.ravel(shares)[1:-1]))
+        groups = np.split(rows, np.searchsorted(rows, np.ravel(shares)[1:-1])) if shares[1:] else [rows]
         for apart in (groups[::2], groups[1::2]):
             in_threads(lambda group: _cancel_neighbours(net, group, width, monitor.flag), apart)
         count = _balanced(net, rows, width, nodes)
@@ -66,8 +66,9 @@ def _shares(net: Network, nodes: np.ndarray, threads: int, turn: int) -> list[tu
 
     They hold about equal parts of `nodes`. The gaps move from turn to turn, so that none is starved.
     """
-    reach, edges = int(net.offsets.max()) + 1, [0]
+    edges = [0]
     if (threads := min(threads, thread_count())) > 1:
+        reach = int(net.offsets.max()) + 1
         sample = np.sort(nodes[:: 1 + len(nodes) // 500])
         for middle in sample[np.arange(1, threads) * len(sample) // threads] + 2 * reach * (turn % 2) - reach:
             if middle - max(edges[-1], sample[0]) > 3 * reach and sample[-1] - middle > 3 * reach:
