@@ -13,12 +13,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import api
 import numpy as np
-import robot
-from cases import Task, load_tasks
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
+import api
+import robot
+from cases import Task, load_tasks
 from napari_graphcut import Segmenter, Volume
 from napari_graphcut.plugin import open_viewer
 

@@ -12,8 +12,8 @@ from importlib import metadata
 import numpy as np
 import psutil
 import pytest
-from cli.cohorts import ML, cohort, image, organ, read, rows, write
 
+from cli.cohorts import ML, cohort, image, organ, read, rows, write
 from napari_graphcut.cohort import batch, local
 from napari_graphcut.cohort.case import Case
 from napari_graphcut.cohort.task import Outcome

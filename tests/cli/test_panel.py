@@ -3,9 +3,9 @@
 import imageio.v3 as imageio
 import numpy as np
 import pytest
-from cli.cohorts import BACKGROUND, OBJECTS, cohort, image, organ, write
 from napari.components import ViewerModel
 
+from cli.cohorts import BACKGROUND, OBJECTS, cohort, image, organ, write
 from napari_graphcut import Segmenter, open_workspace, read_mask, read_volume, samples
 from napari_graphcut.cli import viewing
 from napari_graphcut.plugin import Panel, launch

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from cli.cohorts import ML, SECOND, image, marked, organ, read, rows, write
 
+from cli.cohorts import ML, SECOND, image, marked, organ, read, rows, write
 from napari_graphcut import Segmenter
 from napari_graphcut.cohort.review import Review
 

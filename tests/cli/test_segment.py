@@ -7,9 +7,9 @@ import imageio.v3 as imageio
 import nibabel
 import numpy as np
 import pytest
+
 from cli import cohorts
 from cli.cohorts import AFFINE, BACKGROUND, ML, OBJECTS, SECOND, image, marked, organ, read, rows, write
-
 from napari_graphcut import (
     Segmenter,
     Structure,

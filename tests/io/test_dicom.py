@@ -4,13 +4,13 @@ import warnings
 
 import numpy as np
 import pytest
-import scans
 import SimpleITK as sitk
 from pydicom import uid
 from pydicom.fileset import FileSet
-from scans import LPS, assert_same_places, save, slices, subject
 
+import scans
 from napari_graphcut import Cancelled, Monitor, SeveralSeries, list_series, read_mask, read_volume, write_mask
+from scans import LPS, assert_same_places, save, slices, subject
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:a.dcm does not give its spacing")
 VALUES, AFFINE = subject()

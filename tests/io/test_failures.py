@@ -11,13 +11,13 @@ import imageio.v3 as iio
 import nibabel as nib
 import numpy as np
 import pytest
-import scans
 import SimpleITK as sitk
 import tifffile
 from pydicom import uid
-from scans import save, slices, subject
 
+import scans
 from napari_graphcut import read_mask, read_volume, write_mask, write_measurements, write_preview
+from scans import save, slices, subject
 
 VALUES = np.random.default_rng(0).integers(0, 999, (5, 30, 40), np.int16)
 AFFINE = subject()[1]

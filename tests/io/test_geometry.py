@@ -4,11 +4,11 @@ import highdicom as hd
 import nibabel as nib
 import numpy as np
 import pytest
-import scans
 import slicerio
-from scans import LPS, OBLIQUE, ORIENTATIONS, assert_same_places, labels_of, subject
 
+import scans
 from napari_graphcut import Blocks, Volume, read_mask, read_volume, resample, stack_channels, write_mask
+from scans import LPS, OBLIQUE, ORIENTATIONS, assert_same_places, labels_of, subject
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:'mask.(tif|png)' does not say where")
 CASES = [(orientation, None) for orientation in ORIENTATIONS] + [(o, OBLIQUE) for o in ORIENTATIONS[::5]]

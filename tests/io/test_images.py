@@ -4,14 +4,14 @@ import nibabel as nib
 import nrrd
 import numpy as np
 import pytest
-import scans
 import SimpleITK as sitk
 import tifffile
 import zarr
 from PIL import Image
-from scans import LPS, assert_same_places, labels_of, subject
 
+import scans
 from napari_graphcut import Volume, read_mask, read_volume, write_mask
+from scans import LPS, assert_same_places, labels_of, subject
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not give its spacing")
 VALUES, AFFINE = subject()

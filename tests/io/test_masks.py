@@ -6,11 +6,11 @@ import nrrd
 import numpy as np
 import pydicom
 import pytest
-import scans
 import slicerio
-from scans import labels_of, save, slices, subject
 
+import scans
 from napari_graphcut import Structure, Volume, is_mask, read_mask, read_volume, write_mask
+from scans import labels_of, save, slices, subject
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 VALUES, AFFINE = subject()

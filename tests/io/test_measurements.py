@@ -4,10 +4,10 @@ import dask.array
 import imageio.v3 as iio
 import numpy as np
 import pytest
-import scans
 import SimpleITK as sitk
 from scipy import ndimage
 
+import scans
 from napari_graphcut import (
     Blocks,
     Structure,

@@ -3,10 +3,10 @@ import threading
 
 import pytest
 from napari.components import ViewerModel
-from plugin.scene import SPACING, scan
 
 from napari_graphcut import Segmenter
 from napari_graphcut.plugin import Panel
+from plugin.scene import SPACING, scan
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from plugin.scene import LEFT, OUTSIDE, RIGHT, SHAPE, SPACING, ball, click, dab, dice, scan, seed
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox
 
 from napari_graphcut import Segmenter, Volume, segment
 from napari_graphcut.plugin.structure_list import LOCK, NAME, SIZE
+from plugin.scene import LEFT, OUTSIDE, RIGHT, SHAPE, SPACING, ball, click, dab, dice, scan, seed
 
 
 def press(layer, key):

@@ -4,16 +4,16 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
-import scans
 from napari.layers import Layer
 from npe2 import PluginManager
-from plugin.scene import LEFT, RIGHT, SHAPE, ball, click, dab, scan, seed
 
+import scans
 from napari_graphcut import SeveralSeries, open_workspace, read_mask, read_volume
 from napari_graphcut.cohort.review import Review
 from napari_graphcut.plugin import contributions
 from napari_graphcut.plugin.geometry import to_world
 from napari_graphcut.workspace import unsaved_work
+from plugin.scene import LEFT, RIGHT, SHAPE, ball, click, dab, scan, seed
 
 # Oblique, and stored left to right, back to front and feet to head: the reverse of the view.
 AFFINE = np.array([[0.78, -0.2, 0, -20], [0.16, 0.98, 0, 7], [0, 0, 2, 30], [0, 0, 0, 1]])

@@ -1,10 +1,10 @@
 import dask.array as da
 import numpy as np
 import pytest
-from plugin.scene import LEFT, RIGHT, SHAPE, SPACING, ball, click, dab, dice, scan, seed
 
 from napari_graphcut import Blocks, Structure, Volume, segment
 from napari_graphcut.plugin.geometry import same_grid
+from plugin.scene import LEFT, RIGHT, SHAPE, SPACING, ball, click, dab, dice, scan, seed
 
 
 def test_spacing_comes_from_the_layers_whole_transform(viewer, make_panel):

@@ -13,13 +13,13 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 from napari.components import ViewerModel
-from plugin.scene import SHAPE, SPACING, click, scan
 
 from napari_graphcut import Segmenter
 from napari_graphcut.journal import Journal
 from napari_graphcut.params import SPECS
 from napari_graphcut.plugin import Panel
 from napari_graphcut.structures import family
+from plugin.scene import SHAPE, SPACING, click, scan
 
 IMAGE = scan()
 spots = st.tuples(st.integers(6, 7), st.sampled_from([3, 16, 18]), st.sampled_from([10, 12, 17, 24, 35]))

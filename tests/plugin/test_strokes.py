@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from plugin.scene import LEFT, OUTSIDE, RIGHT, SHAPE, SPACING, ball, click, dab, dice, scan, seed
 
 from napari_graphcut import segment
 from napari_graphcut.plugin.mirror import Mirror
+from plugin.scene import LEFT, OUTSIDE, RIGHT, SHAPE, SPACING, ball, click, dab, dice, scan, seed
 
 
 def test_the_panel_makes_its_layers_on_the_images_grid_and_hands_over_the_brush(viewer, panel):

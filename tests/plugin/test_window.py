@@ -4,12 +4,12 @@ import nibabel as nib
 import numpy as np
 import pytest
 from napari.settings import get_settings
-from plugin.scene import LEFT, OUTSIDE, RIGHT, SPACING, ball, click, dice, scan, seed
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QOpenGLWidget, QScrollArea
 
 from napari_graphcut import Volume
 from napari_graphcut.plugin import open_panel
+from plugin.scene import LEFT, OUTSIDE, RIGHT, SPACING, ball, click, dice, scan, seed
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import weakref
 import numba
 import numpy as np
 import pytest
-from plugin.scene import LEFT, RIGHT, SPACING, click, dab, scan, seed
 from qtpy.QtCore import QCoreApplication, QEvent
 
 from napari_graphcut import Segmenter
 from napari_graphcut.plugin import Panel
+from plugin.scene import LEFT, RIGHT, SPACING, click, dab, scan, seed
 
 
 def test_the_status_says_what_is_missing_and_then_the_time(viewer, make_panel):

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import nibabel as nib
 import numpy as np
 import pytest
-import scans
 
+import scans
 from napari_graphcut.samples import downloads
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from workspace import example
 
 from napari_graphcut import Segmenter, open_workspace
 from napari_graphcut.workspace import Autosave, Snapshot, unsaved_work
+from workspace import example
 
 PAINTER = """
 from workspace import example

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from workspace import example
 
 from napari_graphcut import Cancelled, Monitor, open_workspace
+from workspace import example
 
 SOUND = Path(__file__).with_name("version_1.graphcut")
 pytestmark = pytest.mark.filterwarnings("ignore:.*is from release")

@@ -11,8 +11,6 @@ import numpy as np
 import pydicom.examples
 import pytest
 from pydicom.uid import generate_uid
-from workspace import example
-from workspace.example import FIRST, SECOND, SPACING, region
 
 from napari_graphcut import (
     Segmenter,
@@ -26,6 +24,8 @@ from napari_graphcut import (
 )
 from napari_graphcut.params import SPECS
 from napari_graphcut.workspace import ImageNeeded, Snapshot, is_workspace
+from workspace import example
+from workspace.example import FIRST, SECOND, SPACING, region
 
 VERSION_1 = Path(__file__).with_name("version_1.graphcut")
 
