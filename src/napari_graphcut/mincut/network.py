@@ -21,6 +21,7 @@ UNIT = 2**15 - 1  # the integer capacity of a link of weight 1: the largest whos
 CUBE = 27
 STEPS = 64  # of the exponential's table, per unit; interpolation is then within one capacity unit
 _DECAY = np.exp(-np.arange(12 * STEPS + 2) / STEPS).astype(np.float32)
+_LANES = 16  # nodes whose flows are tested at once
 _RUN = 1024  # nodes linked at a time, so that they stay in the fastest cache
 
 
@@ -152,12 +153,17 @@ def link_scratch() -> np.ndarray:
 def refit_flow(net: Network, start: int, stop: int) -> None:
     """After `link` with new capacities: cut these nodes' flows down to them, and mark the links in use."""
     centre = CUBE * len(net.cubes) // 2
+    for first in range(start, stop, _LANES):
+        last, used = min(first + _LANES, stop), np.int16(0)
+        for slot in range(first * net.forward, last * net.forward):
+            used |= net.flow[at(slot)]
+        if used:
+            _refit_run(net, first, last, centre)
+
+
+@inlined
+def _refit_run(net: Network, start: int, stop: int, centre: int) -> None:
     for node in range(start, stop):
-        used = np.int16(0)
-        for k in range(net.forward):
-            used |= net.flow[at(node * net.forward + k)]
-        if not used:
-            continue
         for k in range(net.forward):
             slot = at(node * net.forward + k)
             flow = int64(net.flow[slot])

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..compiled import at, bare_kernel, in_threads, inlined, int64, thread_count
 from ..monitor import Monitor
-from .network import CUBE, IN, OUT, Network, equal, push, word
+from .network import CUBE, IN, OUT, UNIT, Network, equal, push, word
 from .simd import lowest_bit, prefetch
 
 WALL, DEFICIT, UNREACHED = 0, 1, -1
@@ -22,6 +22,7 @@ _LIFTS_PER_TURN = 2
 _LIFTS_PER_NODE = 0.85  # between global relabellings, for each node that the last one reached
 _LIFTS_PER_EXCESS = 1000  # and at most this many for each node with excess
 _EXCESS_PER_THREAD, _NODES_PER_THREAD = 500, 100_000  # the least for which a thread pays
+_AMPLE = 12 * UNIT  # more excess than a node's links are likely to carry away
 _AHEAD = 6  # queue entries whose memory is fetched early
 
 
@@ -33,7 +34,9 @@ def drain(net: Network, rows: np.ndarray, width: int, monitor: Monitor) -> None:
     """Drain the box whose rows start at those nodes."""
     nodes, spare = (np.empty(len(rows) * width + 2, np.int32) for _ in range(2))
     try:
-        _level(net, rows, width, UNREACHED)
+        has_ample = (
+            _level(net, rows, width, UNREACHED) > len(nodes) // 50
+        )  # else looking for them does not pay
         shares = _shares(net, rows, len(rows) * width // _NODES_PER_THREAD, 0)
         groups = np.split(rows, np.searchsorted(rows, np.ravel(shares)[1:-1])) if shares[1:] else [rows]
         for apart in (groups[::2], groups[1::2]):
@@ -42,7 +45,7 @@ def drain(net: Network, rows: np.ndarray, width: int, monitor: Monitor) -> None:
         for turn in itertools.count():
             monitor.check()
             nodes, spare = spare, nodes
-            count = _relabel_globally(net, spare[:count], nodes, _top(net), monitor.flag)
+            count = _relabel_globally(net, spare[:count], nodes, has_ample, _top(net), monitor.flag)
             if count and net.height[nodes[count - 1]] == _top(net):
                 raise HeightOverflow
             active = spare[: _with_excess(net, nodes[:count], spare)]
@@ -90,11 +93,14 @@ def _discharge_all(
 
 
 @bare_kernel
-def _level(net: Network, rows: np.ndarray, width: int, height: int) -> None:
-    deficit = WALL if height == WALL else DEFICIT
+def _level(net: Network, rows: np.ndarray, width: int, height: int) -> int:
+    """Set all heights but the deficits', and count the nodes with ample excess."""
+    deficit, ample = WALL if height == WALL else DEFICIT, 0
     for row in rows:
         for node in range(row, row + width):
             net.height[at(node)] = deficit if net.excess[at(node)] < 0 else height
+            ample += net.excess[at(node)] > _AMPLE
+    return ample
 
 
 @bare_kernel
@@ -153,10 +159,13 @@ def _fetch(net: Network, node: int) -> None:
 
 
 @bare_kernel
-def _relabel_globally(net: Network, old: np.ndarray, nodes: np.ndarray, top: int, cancel: np.ndarray) -> int:
+def _relabel_globally(
+    net: Network, old: np.ndarray, nodes: np.ndarray, has_ample: bool, top: int, cancel: np.ndarray
+) -> int:
     """Set exact distances to a deficit, and list the nodes that have one, nearest first.
 
-    `old` holds every node with a finite height, and every node that borders a deficit.
+    `old` holds every node with a finite height, and every node that borders a deficit. The search ends at
+    nodes with ample excess, which need no help from those behind them.
     """
     reached = 0
     for node in old:
@@ -172,8 +181,12 @@ def _relabel_globally(net: Network, old: np.ndarray, nodes: np.ndarray, top: int
     done = 0
     while done < reached and not cancel[0]:
         node = int64(nodes[at(done)])
-        _fetch(net, int64(nodes[at(min(done + _AHEAD, reached - 1))]))
+        soon = int64(nodes[at(min(done + _AHEAD, reached - 1))])
+        _fetch(net, soon)
+        prefetch(net.excess, soon if has_ample else 0)
         done += 1
+        if has_ample and net.excess[at(node)] > _AMPLE:
+            continue
         height = min(net.height[at(node)] + 1, top)
         for cube in range(len(net.cubes)):
             found = equal(net, net.height, node, cube, IN, UNREACHED)
