@@ -100,6 +100,7 @@ class GridCut:
         """
         weights = self._in_cubes(weights * UNIT).astype(np.float32)
         weights[len(weights) // 2] = 0
+        old = self._net
         self._net = net = self._net._replace(
             weights=weights,
             cutoffs=(STEPS * np.log(np.maximum(weights / 0.51, 1))).astype(np.float32),
@@ -117,7 +118,7 @@ class GridCut:
 
         def refit(span: tuple[int, int]) -> None:
             monitor.check()
-            network.refit_flow(net, *span)
+            network.refit_flow(net, old, *span)
 
         in_threads(link, spans)
         if self._has_flow:

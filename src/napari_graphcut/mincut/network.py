@@ -150,19 +150,19 @@ def link_scratch() -> np.ndarray:
 
 
 @bare_kernel
-def refit_flow(net: Network, start: int, stop: int) -> None:
-    """After `link` with new capacities: cut these nodes' flows down to them, and mark the links in use."""
+def refit_flow(net: Network, old: Network, start: int, stop: int) -> None:
+    """After `link` with new capacities: fit these nodes' flows to them, and mark the links in use."""
     centre = CUBE * len(net.cubes) // 2
     for first in range(start, stop, _LANES):
         last, used = min(first + _LANES, stop), np.int16(0)
         for slot in range(first * net.forward, last * net.forward):
             used |= net.flow[at(slot)]
         if used:
-            _refit_run(net, first, last, centre)
+            _refit_run(net, old, first, last, centre)
 
 
 @inlined
-def _refit_run(net: Network, start: int, stop: int, centre: int) -> None:
+def _refit_run(net: Network, old: Network, start: int, stop: int, centre: int) -> None:
     for node in range(start, stop):
         for k in range(net.forward):
             slot = at(node * net.forward + k)
@@ -172,6 +172,8 @@ def _refit_run(net: Network, start: int, stop: int, centre: int) -> None:
                 tail, head = (node, other) if flow > 0 else (other, node)
                 direction = centre + 1 + k if flow > 0 else centre - 1 - k
                 net.flow[slot] = 0
-                kept = push(net, tail, direction, abs(flow)) if capacity(net, tail, direction) else 0
+                room = capacity(net, tail, direction)
+                was_full = abs(flow) == capacity(old, tail, direction)  # then it is likely to be cut again
+                kept = push(net, tail, direction, room if was_full else abs(flow)) if room else 0
                 net.excess[tail] += abs(flow) - kept
                 net.excess[head] -= abs(flow) - kept

@@ -19,9 +19,10 @@ WALL, DEFICIT, UNREACHED = 0, 1, -1
 
 # Tuned on CT and MR volumes, with λ from 0 to 1; the optimum is flat.
 _LIFTS_PER_TURN = 2
-_LIFTS_PER_NODE = 0.85  # between global relabellings, for each node that the last one reached
+_LIFTS_PER_NODE = 0.6  # between global relabellings, for each node that the last one reached
 _LIFTS_PER_EXCESS = 1000  # and at most this many for each node with excess
 _EXCESS_PER_THREAD, _NODES_PER_THREAD = 500, 100_000  # the least for which a thread pays
+_CACHED_NODES = 500_000  # a larger search waits for memory, so more lifts pay between two
 _AMPLE = 12 * UNIT  # more excess than a node's links are likely to carry away
 _AHEAD = 6  # queue entries whose memory is fetched early
 
@@ -52,7 +53,15 @@ def drain(net: Network, rows: np.ndarray, width: int, monitor: Monitor) -> None:
             monitor.check()
             if not active.size:
                 break
-            lifts = int(min(count * _LIFTS_PER_NODE, active.size * _LIFTS_PER_EXCESS)) + 100
+            lifts = (
+                int(
+                    min(
+                        max(count * _LIFTS_PER_NODE, 1.1 * (count - _CACHED_NODES)),
+                        active.size * _LIFTS_PER_EXCESS,
+                    )
+                )
+                + 100
+            )
             for filled in _discharge_all(net, active, len(nodes), lifts, turn, monitor):
                 nodes[count : count + len(filled)] = filled
                 count += len(filled)
