@@ -21,6 +21,8 @@ int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 at = np.uint64  # an unsigned index spares numba's test for negative ones
 
+CACHED_VOXELS = 2**17  # a piece of work for a thread, whose arrays stay in the processor's cache
+
 _local = threading.local()
 _njit: Any = numba.njit  # its stubs lack some options
 

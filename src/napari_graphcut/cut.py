@@ -8,7 +8,7 @@ import numpy as np
 
 from . import boxes
 from .boxes import Box
-from .compiled import in_threads
+from .compiled import CACHED_VOXELS, in_threads
 from .energy.image import Image
 from .energy.term import Term
 from .graph import Graph
@@ -69,9 +69,11 @@ class StructureCut:
             monitor.check()
             return problem.costs(term, slab, graph.values(boxes.relative(slab, window)))
 
-        slabs = list(boxes.slabs(stale)) if (stale := boxes.overlap(self._stale, window)) else []
-        for first in range(0, len(slabs), 4):  # a few at a time, to bound the memory
-            batch = slabs[first : first + 4]
+        slabs = (
+            list(boxes.slabs(stale, CACHED_VOXELS)) if (stale := boxes.overlap(self._stale, window)) else []
+        )
+        for first in range(0, len(slabs), 16):  # a few at a time, to bound the memory
+            batch = slabs[first : first + 16]
             for slab, (preference, held) in zip(batch, in_threads(costs, batch), strict=True):
                 graph.update(boxes.relative(slab, window), preference, held)
         self._stale = None

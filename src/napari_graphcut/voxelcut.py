@@ -6,7 +6,7 @@ import numpy as np
 
 from . import boxes
 from .boxes import Box
-from .compiled import in_threads
+from .compiled import CACHED_VOXELS, in_threads
 from .energy.boundary import POLARITY, link_weights
 from .energy.term import Term
 from .mincut.grid import GridCut, bytes_needed
@@ -28,7 +28,7 @@ class VoxelCut:
             for ours, channel in zip(self._grid.values, term.values(slab), strict=True):
                 ours[boxes.relative(slab, window)] = channel
 
-        in_threads(fill, boxes.slabs(window))
+        in_threads(fill, boxes.slabs(window, CACHED_VOXELS))
 
     def configure(self, params: Params, term: Term, monitor: Monitor) -> None:
         sigma = params.sigma or term.sigma

@@ -5,7 +5,20 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from core.scenes import IN_LEFT, LEFT, OUTSIDE, RIGHT, SHAPE, TWO_ORGANS, dab, dice, ellipsoid, scan, stroke
+from core.scenes import (
+    IN_LEFT,
+    IN_RIGHT,
+    LEFT,
+    OUTSIDE,
+    RIGHT,
+    SHAPE,
+    TWO_ORGANS,
+    dab,
+    dice,
+    ellipsoid,
+    scan,
+    stroke,
+)
 from napari_graphcut import Blocks, Segmenter, segment
 
 NOTHING = np.zeros(SHAPE, bool)
@@ -185,3 +198,12 @@ def test_a_huge_lazy_volume_is_read_only_around_the_structure():
     assert isinstance(labels, Blocks)
     assert dice(labels[1024:1088, 1024:1088, 1024:1088], organ > 50) > 0.97
     assert len(set(read)) <= 27
+
+
+def test_two_dabs_of_one_label_give_two_organs_without_background_seeds():
+    assert dice(segment(TWO_ORGANS, IN_LEFT | IN_RIGHT, NOTHING), LEFT | RIGHT) > 0.97
+
+
+def test_an_organ_that_a_box_cuts_through_reaches_the_box():
+    labels = segment(TWO_ORGANS, IN_LEFT, OUTSIDE, box=((0, 20), (0, 48), (0, 84)))
+    np.testing.assert_allclose(labels.sum(axis=(1, 2))[17:21], [*LEFT.sum(axis=(1, 2))[17:20], 0], rtol=0.03)
