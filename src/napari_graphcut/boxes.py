@@ -40,18 +40,18 @@ def bounds(mask: np.ndarray) -> Box | None:
     """Return the bounding box of the non-zero voxels."""
     box = []
     for _ in range(mask.ndim):
-        filled = (mask.any(axis=tuple(range(1, mask.ndim))) if mask.ndim > 1 else mask).nonzero()[0]
+        filled = np.nonzero(mask.any(axis=tuple(range(1, mask.ndim))) if mask.ndim > 1 else mask)[0]
         if not filled.size:
             return None
         box.append(slice(int(filled[0]), int(filled[-1]) + 1))
-        mask = mask[box[-1]].any(axis=0) if mask.ndim > 1 else mask
+        mask = np.asarray(mask[box[-1]].any(axis=0)) if mask.ndim > 1 else mask
     return tuple(box)
 
 
 def union(*boxes: Box | None) -> Box | None:
-    joined = None
+    joined: Box | None = None
     for box in filter(None, boxes):
-        sides = zip(joined, box, strict=True) if joined else ()
+        sides: Iterable[tuple[slice, slice]] = zip(joined, box, strict=True) if joined else ()
         joined = tuple([slice(min(s.start, t.start), max(s.stop, t.stop)) for s, t in sides]) or box
     return joined
 

@@ -32,11 +32,11 @@ def edges_of_mask(mask: np.ndarray, rows: np.ndarray) -> np.ndarray:
             changes += int32(row[at(x)] != row[at(x + 1)])
         counts[r] = changes + row[0] + row[-1]
     edges, count = np.empty(counts.sum() + 1, np.int64), 0
-    for r in np.flatnonzero(counts):
+    for line in np.flatnonzero(counts):
         before = False
         for x in range(mask.shape[1] + 1):
-            now = x < mask.shape[1] and mask[r, x]
-            edges[count] = rows[r] + x
+            now = x < mask.shape[1] and mask[line, x]
+            edges[count] = rows[line] + x
             count += now != before
             before = now
     return edges[:count]
