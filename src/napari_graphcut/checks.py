@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import numbers
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from . import boxes
 from .blocks import Blocks
 from .energy.image import Image
 from .energy.model import IntensityModel
-from .journal import Paint, State
+from .journal import Define, Edit, Import, Paint, State
 from .params import Params
 from .structures import MAX_LABEL, Structure, ancestors, family
 from .voxels import Voxels
@@ -75,6 +75,25 @@ def seed_edits(objects: Any, background: Any, shape: tuple[int, ...]) -> list[Pa
                 "Arrays do not say which came later; remove them from one."
             )
         edits.append(Paint(voxels, 0))
+    return edits
+
+
+def import_edits(state: State, masks: Mapping[int, Voxels], named: Mapping[int, Structure]) -> list[Edit]:
+    """Return the edits that start each of a mask's structures, with its children, from its voxels."""
+    if not masks:
+        raise ValueError("The mask is empty.")
+    theirs = {k: Structure.default(k) for k in masks} | {**named}
+    seeded, edits = {stroke.label for stroke in state.strokes}, list[Edit]()
+    for k in sorted(theirs, key=lambda k: len(ancestors(theirs, k))):
+        new, old, blank = theirs[k], state.structures.get(k), Structure.default(k).name
+        parts = [masks[member] for member in family(theirs, k) if member in masks]
+        is_another = old and k in seeded and new.name not in (old.name, blank)
+        if old and parts and (is_another or k in state.imported or k in state.frozen):
+            raise ValueError(f"Label {k} is '{old.name}' already. Delete that first.")
+        if not old or (k not in seeded and not old.locked and old.name == blank):
+            edits.append(Define(k, new.name, new.colour, new.parent or (old.parent if old else None)))
+        if parts:
+            edits.append(Import(k, Voxels.union(parts[0].shape, parts)))
     return edits
 
 

@@ -14,11 +14,11 @@ from .cut import StructureCut
 from .energy.image import Image
 from .energy.model import IntensityModel
 from .explanation import Explanation, explain
-from .journal import Define, Delete, Edit, Erase, Import, Journal, Layer, Lock, Paint, Relearn, State
+from .journal import Define, Delete, Erase, Journal, Layer, Lock, Paint, Relearn, State
 from .labelling import Labelling
 from .monitor import Monitor
 from .params import Params, checked_range
-from .structures import Structure, ancestors, family
+from .structures import Structure
 from .voxels import Voxels
 
 if TYPE_CHECKING:
@@ -119,20 +119,8 @@ class Segmenter:
 
     def import_mask(self, labels: Any, structures: Mapping[int, Structure] | None = None) -> None:
         """Start from another tool's labels. The result equals them until a stroke corrects an error."""
-        masks, state = checks.label_sets("The mask", labels, self.image.shape), self.journal.state
-        if not masks:
-            raise ValueError("The mask is empty.")
-        for label in sorted(masks.keys() & state.imported.keys() | masks.keys() & state.frozen.keys()):
-            raise ValueError(f"Label {label} is '{state.structures[label].name}' already. Delete that first.")
-        known = {k: Structure.default(k) for k in masks} | {**(structures or {})} | {**state.structures}
-        parents_first = sorted(known.keys() - state.structures.keys(), key=lambda k: len(ancestors(known, k)))
-        edits: list[Edit] = [
-            Define(k, known[k].name, known[k].colour, known[k].parent) for k in parents_first
-        ]
-        for label in known:
-            if parts := [masks[k] for k in family(known, label) if k in masks]:
-                edits.append(Import(label, Voxels.union(self.image.shape, parts)))
-        self.journal.record(*edits)
+        masks = checks.label_sets("The mask", labels, self.image.shape)
+        self.journal.record(*checks.import_edits(self.journal.state, masks, structures or {}))
 
     def delete_island(self, point: Sequence[int]) -> None:
         """Remove the connected part of a structure at a voxel, by seeding all of it as what lies around."""

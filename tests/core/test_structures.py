@@ -171,6 +171,15 @@ class TestImportedMask:
         assert (labels[error] == label).mean() > 0.85
         assert np.count_nonzero((labels != self.mask) & ~error) < 0.1 * error.sum()
 
+    def test_a_mask_of_a_child_leaves_its_painted_parent_alone(self):
+        cut = seeded(WITH_TUMOUR)
+        cut.import_mask(TUMOUR * cut.add_structure(parent=1))
+        assert dice(np.isin(cut.solve(), (1, 3)), LEFT) > 0.95
+
+    def test_a_mask_does_not_take_over_a_painted_structure_of_another_name(self):
+        with pytest.raises(ValueError, match="Label 1 is 'Structure 1' already"):
+            seeded().import_mask(RIGHT, {1: Structure(1, "Spleen", (1, 0, 0))})
+
     def test_one_click_deletes_an_island(self, cut):
         cut.delete_island((6, 6, 40))
         np.testing.assert_array_equal(cut.solve(), self.mask * ~self.island)

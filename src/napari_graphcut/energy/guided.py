@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from ..params import Params
 
 _STRENGTH = 0.035  # of a voxel's links, for a unit of preference
-_DETAIL = 0.6  # the weight of a voxel's own intensity beside the guide
+_DETAIL = 0.7  # the weight of a voxel's own intensity beside the guide
 _DETAIL_SUREST = 4
-_NOISE_SHARE = 0.9  # σ, in units of the object's noise
+_NOISE_SHARE = 1.5  # σ, in units of the object's noise
 _STEEP = (
     0.7  # how much faster than in proportion a sure preference counts, which keeps the flow's paths short
 )
