@@ -5,7 +5,7 @@ from skimage import measure
 
 from napari_graphcut import memory
 from napari_graphcut.monitor import Cancelled, Monitor
-from napari_graphcut.patches import extract_patches, extraction, regions
+from napari_graphcut.patches import extract_patches, extraction, grey, regions
 
 
 def blobs(shape, seed=0):
@@ -85,6 +85,24 @@ def test_an_edge_in_any_channel_parts_patches():
 def test_more_levels_give_more_patches():
     counts = [extract_patches(blobs((1, 90, 90)), (1, 1), levels=share).count for share in (0.01, 0.04, 0.15)]
     assert counts[0] < counts[1] < counts[2]
+
+
+def test_greys_and_smoothing_match_numpy_and_scipy():
+    image, sigmas = blobs((2, 50, 70)), np.array([1.0, 0.0, 0.5])
+    window = grey.find_window(image)
+    greys = window.apply(image)
+    assert np.abs(greys - np.interp(image, window.knots, window.greys)).max() < 0.51
+    expected = ndi.gaussian_filter(greys, sigmas, output=float, truncate=3)
+    assert np.abs(grey.smooth(greys, np.isnan(image), sigmas) - expected).max() < 0.501
+
+
+def test_regions_match_scikit_image():
+    greys = np.random.default_rng(0).integers(3, size=(9, 14, 15)).astype(np.uint8)
+    cells = regions.cell_indices(greys.shape, np.ones(3), 100)
+    found = regions.partition(greys[None], [256], cells, np.ones(3), 1, Monitor())
+    codes = regions.close(greys.astype(np.int32), np.ones(3))
+    keys = np.ravel_multi_index((codes, *np.ix_(*cells)), (3, *greys.shape))
+    np.testing.assert_array_equal(found + 1, measure.label(keys + 1, connectivity=1))
 
 
 def test_closing_fills_holes_and_cracks_but_keeps_edges():

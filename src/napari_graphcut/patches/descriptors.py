@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import bare_kernel
+from ..compiled import at, bare_kernel, int64
 from .grey import GREYS
 from .hull import convex_sizes
 
@@ -51,15 +51,16 @@ def describe(labels: np.ndarray, grey: np.ndarray, spacing: np.ndarray, ndim: in
     def flat(array: np.ndarray, fill: int) -> np.ndarray:
         return np.pad(array.ravel(), (0, int(strides[-ndim:].sum())), constant_values=fill)
 
-    voxels, points = np.empty(labels.size, np.int64), np.empty((labels.size, 3), np.int32)
+    voxels, points = np.empty(labels.size, np.uint32), np.empty((labels.size, 3), np.int32)
     _group(padded, ends[:-1].copy(), voxels, points)
     owners = flat(padded, -1)
     histograms = np.zeros((len(grey), count, bins), np.float32)
     texture = np.zeros((len(grey), count, len(TEXTURE)), np.float32)
-    inner = np.zeros((count, len(steps)), np.int32)
     for channel, histogram, features in zip(grey, histograms, texture, strict=True):
-        greys, matrix = flat(np.pad(channel, rim), 0), np.zeros((TONES, TONES), np.int32)
-        _count_greys(owners, greys, voxels, ends, steps @ strides, matrix, histogram, features, inner)
+        greys, matrix = flat(np.pad(channel, rim), 0), np.zeros((TONES, TONES + 1), np.int32)
+        inner = np.zeros((count, len(steps)), np.int32)  # alike for all channels
+        codes = (owners * TONES + greys // (GREYS // TONES)).view(np.uint32)
+        _count_greys(codes, greys, voxels, ends, steps @ strides, matrix, histogram, features, inner)
 
     centroids, spread = np.zeros((count, 3)), np.zeros((count, 3, 3))
     starts, stops = np.zeros((2, count, 3), np.int32)
@@ -132,7 +133,7 @@ def _group(labels: np.ndarray, slots: np.ndarray, voxels: np.ndarray, points: np
 
 @bare_kernel
 def _count_greys(
-    owners: np.ndarray,
+    codes: np.ndarray,
     greys: np.ndarray,
     voxels: np.ndarray,
     ends: np.ndarray,
@@ -142,23 +143,24 @@ def _count_greys(
     texture: np.ndarray,
     inner: np.ndarray,
 ) -> None:
-    """Fill histograms, texture and the count of pairs in each direction. `matrix` is zero, and stays so."""
+    """Fill histograms, texture and the count of pairs in each direction. `codes` tell patch and tone.
+
+    `matrix` is zero, and stays so, except for its last column, which takes the pairs that leave a patch.
+    """
     for patch in range(len(ends) - 1):
-        low, high = TONES, 0
+        low, high, base = TONES, 0, np.uint32(patch * TONES)
         for i in range(ends[patch], ends[patch + 1]):
-            grey = greys[voxels[i]]
-            histograms[patch, grey * histograms.shape[1] // GREYS] += 1
-            low, high = min(low, grey * TONES // GREYS), max(high, grey * TONES // GREYS)
+            here = voxels[at(i)]
+            grey, tone = greys[here], int64(codes[here] - base)
+            histograms[patch, at(grey * histograms.shape[1] // GREYS)] += 1
+            low, high = min(low, tone), max(high, tone)
+            for direction in range(len(offsets)):
+                other = np.uint32(codes[at(here + offsets[direction])] - base)
+                matrix[at(tone), at(min(other, np.uint32(TONES)))] += 1
+                inner[patch, direction] += other < TONES
         pairs = 0
         for direction in range(len(offsets)):
-            found = 0
-            for i in range(ends[patch], ends[patch + 1]):
-                here, there = np.uint64(voxels[i]), np.uint64(voxels[i] + offsets[direction])
-                same = owners[there] == patch
-                matrix[greys[here] // (GREYS // TONES), greys[there] // (GREYS // TONES)] += same
-                found += same
-            inner[patch, direction] = found
-            pairs += found
+            pairs += inner[patch, direction]
 
         mean = square = product = energy = homogeneity = 0.0
         for a in range(high - low + 1):

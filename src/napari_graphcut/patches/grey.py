@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 from skimage.filters import threshold_otsu
+
+from ..compiled import bare_kernel, kernel
 
 GREYS = 256
 _SAMPLE = 2**17
@@ -15,6 +16,7 @@ _SAMPLE = 2**17
 _STRETCHES = (1 / 8, 1 / 2, 1, 1 / 2, 1 / 8)
 _LEAST_N80 = 64  # a noise-free image has only a few greys, and would get a single level
 _TRUNCATE = 3.0
+_BLOCK = 2048
 _HALF = 0.4973  # for rounding; a true half would put whole-numbered images on ties, which rescaling tips
 
 
@@ -26,7 +28,21 @@ class Window(NamedTuple):
     body: tuple[int, int]  # the start and stop of the body's window, in greys
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(np.interp(values, self.knots, self.greys + _HALF), copy=False).astype(np.uint8)
+        greys = np.empty(values.shape, np.uint8)
+        widths = np.diff(self.knots)
+        slopes = np.diff(self.greys) / np.where(widths > 0, widths, 1)
+        _climb(values.ravel(), tuple(zip(self.knots, widths, slopes, strict=False)), greys.ravel())
+        return greys
+
+
+@bare_kernel
+def _climb(values: np.ndarray, ramps: tuple[tuple[float, float, float], ...], greys: np.ndarray) -> None:
+    """Sum the rise along each ramp, which unlike `np.interp` is vectorised. Missing values get 0."""
+    for i in range(len(values)):
+        grey = _HALF
+        for start, width, slope in ramps:
+            grey += slope * min(values[i] - start, width) if values[i] > start else 0.0
+        greys[i] = np.int32(grey)
 
 
 def sample(array: np.ndarray) -> np.ndarray:
@@ -40,7 +56,7 @@ def find_window(channel: np.ndarray) -> Window:
     """Give the body, which is the brighter of Otsu's two classes, at least four ninths of the greys."""
     least, most = (float(extreme.reduce(channel, axis=None)) for extreme in (np.fmin, np.fmax))
     if not least < most:
-        return Window(np.zeros(1), np.zeros(1), (0, GREYS))
+        return Window(np.zeros(6), np.zeros(6), (0, GREYS))
     values = sample(channel).astype(float)
     values = values[values > least]  # without padding and missing voxels
     low, high = np.quantile(values, (0.005, 0.995), method="nearest") if values.size else (most, most)
@@ -68,12 +84,33 @@ def smooth(grey: np.ndarray, missing: np.ndarray, sigmas: np.ndarray) -> np.ndar
     """Blur the voxels that are not missing; those that are take the grey around them."""
 
     def blur(array: np.ndarray) -> np.ndarray:
-        return ndi.gaussian_filter(array, sigmas, output=np.float32, truncate=_TRUNCATE)
+        radii = reach(sigmas).tolist()
+        padded = np.pad(array, [(r, r) for r in radii], "symmetric").astype(np.float32, order="C")
+        for sigma, radius, stride in zip(sigmas, radii, padded.strides, strict=True):
+            if radius:
+                weights = np.exp(-((np.arange(-radius, radius + 1) / sigma) ** 2) / 2)
+                _correlate(padded.ravel(), (weights / weights.sum()).astype(np.float32), stride // 4)
+        return padded[tuple(map(slice, array.shape))]
 
     blurred = blur(grey)
     if missing.any():
         blurred /= np.maximum(blur(~missing), 1e-6)
     return np.rint(blurred, out=blurred).astype(np.uint8)
+
+
+@kernel
+def _correlate(values: np.ndarray, weights: np.ndarray, stride: int) -> None:
+    """Replace each value by the weighted sum of those from it on, a block at a time to stay in the cache."""
+    end = len(values) - (len(weights) - 1) * stride
+    for start in range(0, end, _BLOCK):
+        sums = np.zeros(min(_BLOCK, end - start), np.float32)
+        for k, weight in enumerate(weights):
+            source = values[start + k * stride :]
+            for i in range(len(sums)):
+                sums[i] += weight * source[i]
+        target = values[start:]
+        for i in range(len(sums)):
+            target[i] = sums[i]
 
 
 def level_count(smoothed: np.ndarray, window: Window, share: float) -> int:

@@ -14,7 +14,8 @@ import numpy as np
 from ..compiled import bare_kernel
 
 _LARGEST_3D = 5  # component of a normal
-_FAR = 2.0**20
+_FAR = 2**20
+_LANES = 32  # normals are tried in multiples of this, which leaves vectorised loops no remainder
 
 
 def convex_sizes(
@@ -23,9 +24,10 @@ def convex_sizes(
     """Count for patches whose voxels are `points[ends[k]:ends[k + 1]]`, in raster order."""
     largest = np.full(len(starts), _LARGEST_3D) if ndim == 3 else 2 * (stops - starts).max(axis=1)
     normals, orders = _normals(ndim, int(largest.max()))
-    sizes = np.zeros(len(starts), np.int64)
-    slabs = np.empty((2, len(orders)), np.float32)
-    _count(points, ends, starts, stops, normals, np.searchsorted(orders, largest, "right"), slabs, sizes)
+    used = -(-np.searchsorted(orders, largest, "right") // _LANES) * _LANES
+    normals = np.pad(normals, [(0, 0), (0, _LANES)], "edge")
+    sizes, slabs = np.zeros(len(starts), np.int64), np.empty((2, normals.shape[1]), np.int32)
+    _count(points, ends, starts, stops, normals, used, slabs, sizes)
     return sizes
 
 
@@ -73,8 +75,8 @@ def _count(
             left, right = np.float32(points[i, 2] - x0), np.float32(points[j, 2] - x0)
             for n in range(used[patch]):
                 base = nz[n] * z + ny[n] * y
-                low[n] = min(low[n], base + nx[n] * left - slack[n])
-                high[n] = max(high[n], base + nx[n] * right + slack[n])
+                low[n] = min(low[n], np.int32(base + nx[n] * left))  # only integers are vectorised
+                high[n] = max(high[n], np.int32(base + nx[n] * right))
             i = j + 1
 
         for k in range(stops[patch, 0] - z0):
@@ -83,6 +85,6 @@ def _count(
                 first, last = np.int32(0), np.int32(stops[patch, 2] - x0 - 1)
                 for n in range(used[patch]):
                     base = nz[n] * z + ny[n] * y
-                    first = max(first, np.int32(np.ceil((low[n] - base) * per_x[n])))
-                    last = min(last, np.int32(np.floor((high[n] - base) * per_x[n])))
+                    first = max(first, np.int32(np.ceil((np.float32(low[n]) - slack[n] - base) * per_x[n])))
+                    last = min(last, np.int32(np.floor((np.float32(high[n]) + slack[n] - base) * per_x[n])))
                 sizes[patch] += max(0, last - first + 1)
