@@ -13,6 +13,7 @@ from .energy.guided import GuidedTerm, ImportedTerm
 from .energy.image import Image
 from .energy.term import Term, seeds_of
 from .graph import FORBIDDEN, FORCED, FREE
+from .mincut.sparse import Solvers
 from .monitor import Monitor
 from .params import Params
 from .patches import Patches, PatchGraph, extract_patches, require_room
@@ -20,17 +21,18 @@ from .patchterms import PatchGuidedTerm, PatchHistogramTerm
 from .problem import Problem
 from .voxelcut import VoxelCut
 
-_WHOLE_VOXELS = 2**26  # a larger image gets patches only around each structure
-_GRID = 32  # such a box ends on multiples of this, so that similar seeds share it
+_WHOLE_VOXELS = 2**22  # a larger image gets patches only around each structure
+_GRID = 16  # such a box ends on multiples of this, so that similar seeds share it
+_ROOM = 0.08  # of the structure's length, around it, for corrections
 _BAND = 3  # how far `refine` may move the outline, in the finest voxel side
-_GUIDE_SCALE = {2: 4.0, 3: 60.0}  # a patch's links, as the guided term counts them; fitted to CT and MR
+_GUIDE_SCALE = {2: 4.0, 3: 30.0}  # a patch's links, as the guided term counts them; fitted to CT and MR
 
 
 class Cover:
     """The patches of a box of the image."""
 
     def __init__(self, box: Box, patches: Patches) -> None:
-        self.box, self.patches = box, patches
+        self.box, self.patches, self.solvers = box, patches, Solvers()
         self._known: tuple[Box, Box] | None = None  # the last question to `needed`, and its answer
 
     def needed(self, free: Box, image: Image, params: Params) -> Box:
@@ -63,13 +65,23 @@ class PatchSource:
 
     def term(self, problem: Problem, monitor: Monitor) -> Term:
         """Return the guided or the histogram term."""
-        cover = self.cover(problem, None, monitor)
-        if problem.params.is_guided:
-            return PatchGuidedTerm(self._image, problem, cover.box, cover.patches, monitor)
-        return PatchHistogramTerm(self._image, problem, cover.box, cover.patches)
+        image, params, home = self._image, problem.params, None
+        if params.is_guided and boxes.size_of(image.whole) > _WHOLE_VOXELS:
+            # The voxels' own guide is quick, and tells where patches are needed.
+            scout = GuidedTerm(image, problem.limit, problem.lesson.taught, params, monitor)
+            scout.correct(())
+            home = scout.support or seeds_of(problem.lesson.taught, image.shape, is_object=True).box
+        cover = self._cover(self._box(problem, home, home), params, monitor)
+        if params.is_guided:
+            return PatchGuidedTerm(image, problem, home, cover.box, cover.patches, monitor)
+        return PatchHistogramTerm(image, problem, cover.box, cover.patches)
 
-    def cover(self, problem: Problem, term: Term | None, monitor: Monitor) -> Cover:
-        image, params, box = self._image, problem.params, self._box(problem, term)
+    def cover(self, problem: Problem, term: Term, monitor: Monitor) -> Cover:
+        home = term.home if isinstance(term, PatchGuidedTerm) else problem.imported and problem.imported.box
+        return self._cover(self._box(problem, home or None, term.support), problem.params, monitor)
+
+    def _cover(self, box: Box, params: Params, monitor: Monitor) -> Cover:
+        image = self._image
         frames = time_strength(len(image.shape), params.time_link) is not None
         key = (boxes.origin_of(box), boxes.shape_of(box), params.levels, params.bins, frames)
         if not (cover := self._covers.get(key)):
@@ -87,21 +99,20 @@ class PatchSource:
         self._last = cover
         return cover
 
-    def _box(self, problem: Problem, term: Term | None) -> Box:
+    def _box(self, problem: Problem, home: Box | None, support: Box | None) -> Box:
         """Return what to cover: a function of the problem alone, and one that strokes seldom change."""
         image = self._image
         if boxes.size_of(image.whole) <= _WHOLE_VOXELS:
             return image.whole
         box = widest = _snapped(problem.limit, image.whole)
-        home = (problem.imported or seeds_of(problem.lesson.taught, image.shape, is_object=True)).box
-        if home and (problem.imported or problem.params.is_guided):
-            free = (term and boxes.overlap(term.support, problem.limit)) or home
+        if home:
+            free = boxes.overlap(support, problem.limit) or home
             steps = metric(image.shape, image.spacing, problem.params.time_link)
-            margin = _GRID + 0.6 * (steps * boxes.shape_of(home)).max()
+            margin = _GRID / 2 + _ROOM * (steps * boxes.shape_of(home)).max()
             while not boxes.contains(box := boxes.grown(home, margin / steps, image.whole), free):
-                margin *= 1.5
+                margin *= 2
             box = boxes.overlap(_snapped(box, image.whole), widest) or widest
-        return widest if 2 * boxes.size_of(box) > boxes.size_of(widest) else box
+        return widest if boxes.size_of(box) > 0.7 * boxes.size_of(widest) else box
 
 
 def _snapped(box: Box, whole: Box) -> Box:
@@ -117,7 +128,7 @@ class PatchCut:
 
     def __init__(self, cover: Cover, term: Term, window: Box) -> None:
         self._term, self._window, self._whole = term, window, boxes.relative(window, window)
-        self._patches = PatchGraph(cover.patches, boxes.relative(window, cover.box))
+        self._patches = PatchGraph(cover.patches, boxes.relative(window, cover.box), cover.solvers)
         self._voxels: VoxelCut | None = None
         self._band: list[int] = []
         self._unrefined: Box | None = None  # where the voxels have yet to learn the costs or the patches' cut

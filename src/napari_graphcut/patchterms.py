@@ -35,11 +35,21 @@ class PatchHistogramTerm(HistogramTerm):
 
 
 class PatchGuidedTerm(GuidedTerm):
-    """The guided term, whose guide sees the patches' medians: noise would lengthen its geodesic paths."""
+    """The guided term, whose guide sees the patches' medians: noise would lengthen its geodesic paths.
+
+    `home` is where the structure was expected, if the patches were found only around there.
+    """
 
     def __init__(
-        self, image: Image, problem: Problem, covered: Box, patches: Patches, monitor: Monitor
+        self,
+        image: Image,
+        problem: Problem,
+        home: Box | None,
+        covered: Box,
+        patches: Patches,
+        monitor: Monitor,
     ) -> None:
+        self.home = home
         flat = _Flattened(image, covered, patches)
         super().__init__(flat, problem.limit, problem.lesson.taught, problem.params, monitor)
         self.image = image  # for the voxels' own costs

@@ -170,10 +170,11 @@ def test_seeds_reach_other_frames_through_their_links(link, follows):
     assert (dice(cut.solve()[2], truth) > 0.9) == follows
 
 
-@pytest.mark.parametrize("region", REGIONS)
-def test_refining_moves_only_the_outline_and_towards_the_edge(region):
+# At very few levels the guide, which sees the patches, rules out voxels that refining would take.
+@pytest.mark.parametrize("region, levels", [("guided", 0.15), ("histogram", 0.01)])
+def test_refining_moves_only_the_outline_and_towards_the_edge(region, levels):
     image, objects, background, truth = scene((200, 200), noise=5)
-    cut = started(image, objects, background, region=region, levels=0.01)
+    cut = started(image, objects, background, region=region, levels=levels)
     coarse = cut.solve() > 0
     cut.set_params(refine=True)
     fine = cut.solve() > 0
@@ -265,6 +266,17 @@ def test_another_process_gives_the_same_cut(monkeypatch):
     monkeypatch.setattr(sparse, "LOCAL_LINKS", 0)
     monkeypatch.setattr(sparse, "_Flow", None)
     np.testing.assert_array_equal(started(*case).solve(), here)
+
+
+def test_a_large_image_gets_new_patches_only_when_the_structure_outgrows_them(extracted, monkeypatch):
+    monkeypatch.setattr(patchcut, "_WHOLE_VOXELS", 0)
+    image, objects, background, truth = (np.pad(array, 150) for array in scene((70, 80)))
+    cut = started(image + np.random.default_rng(1).normal(0, 8, image.shape), objects, background)
+    assert dice(cut.solve(), truth) > 0.9
+    cut.add_seeds((185, np.arange(212, 217)))
+    assert cut.solve()[185, 216] and len(extracted) == 1 and np.prod(extracted) < image.size / 4
+    cut.add_seeds((185, np.arange(216, 270)))
+    assert cut.solve()[185, 269] and boxes.contains(cut.patches()[0], cut.result.masks[1].box)
 
 
 def test_a_huge_lazy_image_gets_patches_only_around_the_structure(extracted):

@@ -75,6 +75,17 @@ def test_another_process_outlives_threads_cancels_and_crashes(monkeypatch):
     assert not solvers()
 
 
+def test_a_new_graph_takes_over_the_process_of_a_discarded_one(monkeypatch):
+    monkeypatch.setattr(sparse, "LOCAL_LINKS", 0)
+    others, solvers, seen = set(psutil.Process().children()), sparse.Solvers(), set()
+    for seed in range(3):
+        check_random_edits(SparseCut(COUNT, PAIRS, solvers), seed, 5)
+        seen |= set(psutil.Process().children()) - others
+    (solver,) = seen
+    del solvers
+    assert not solver.is_running()
+
+
 SCRIPT = """
 import multiprocessing, os, numpy as np, psutil
 from napari_graphcut.mincut import sparse

@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import weakref
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import IO, NamedTuple
 
@@ -32,13 +33,25 @@ class _Request(NamedTuple):
     steps: np.ndarray  # how much more each of `nodes` now gains by being inside
 
 
+class Solvers:
+    """Hands the process of a discarded graph to the next, which spares that one the start."""
+
+    def __init__(self) -> None:
+        self._idle: deque[_Process] = deque(maxlen=1)
+
+    def lend(self, borrower: SparseCut) -> _Process:
+        process = self._idle.pop() if self._idle else _Process()
+        weakref.finalize(borrower, self._idle.append, process)
+        return process
+
+
 class SparseCut:
     """A graph whose links have integer capacities, and whose nodes gain an integer by being inside.
 
     Call `set_links`, then `set_gains` and `solve` in any order, any number of times.
     """
 
-    def __init__(self, count: int, pairs: np.ndarray) -> None:
+    def __init__(self, count: int, pairs: np.ndarray, solvers: Solvers | None = None) -> None:
         self.nbytes = _BYTES_PER_LINK * len(pairs) + _BYTES_PER_NODE * count
         require_memory(
             self.nbytes,
@@ -50,7 +63,7 @@ class SparseCut:
         self._capacities = np.zeros(len(pairs), np.int32)
         self._gains = np.zeros(count, np.int64)
         self._solved_gains: np.ndarray | None = None  # None while the solver has no graph
-        self._solver = _Process() if len(pairs) > LOCAL_LINKS else _Flow()
+        self._solver = (solvers or Solvers()).lend(self) if len(pairs) > LOCAL_LINKS else _Flow()
 
     def set_links(self, capacities: np.ndarray) -> None:
         """Set a capacity for each pair. PyMaxflow cannot edit links, so the next solve starts afresh."""

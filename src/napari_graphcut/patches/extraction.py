@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 # For images and for volumes; chosen on CT and MR, between following small structures and having few patches.
 SMOOTHING = {2: 1.0, 3: 0.5}  # σ, in the finest voxel side
-CELLS = {2: 500, 3: 150_000}  # in a frame; a region of one level ends at the walls of its cell
+CELLS = {2: 500, 3: 100_000}  # in a frame; a region of one level ends at the walls of its cell
 CELL_VOXELS = {2: (36, 256), 3: (20, 216)}  # the least and most, which overrule that count
 _LEAST_SHARE = 1 / 16  # of a cell, in the smallest patch; never under the paper's three voxels
 _SLAB_VOXELS = 2**20

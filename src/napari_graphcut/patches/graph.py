@@ -10,7 +10,7 @@ from .. import boxes
 from ..boxes import Box
 from ..compiled import bare_kernel
 from ..graph import BACKGROUND, FORBIDDEN, FORCED, FREE, OBJECT
-from ..mincut.sparse import SparseCut
+from ..mincut.sparse import Solvers, SparseCut
 from ..monitor import Monitor
 from ..params import Params
 from . import splits
@@ -28,7 +28,7 @@ class PatchGraph:
     Call `set_params` before the first solve.
     """
 
-    def __init__(self, patches: Patches, window: Box) -> None:
+    def __init__(self, patches: Patches, window: Box, solvers: Solvers | None = None) -> None:
         labels = patches.labels[window]
         self._whole, self._spacing = boxes.whole(labels.shape), np.array(patches.spacing, float)
         sizes = np.zeros(patches.count, np.int32)
@@ -41,10 +41,13 @@ class PatchGraph:
             np.clip(corner[present] - boxes.origin_of(window), 0, labels.shape).astype(np.int32)
             for corner in (patches.descriptors.starts, patches.descriptors.stops)
         )
-        links = np.flatnonzero(present[patches.pairs[:, 0]] & present[patches.pairs[:, 1]])
-        self._pairs, self._terms = numbers[patches.pairs[links]], patches.terms[:, links]
+        links = np.flatnonzero(np.logical_and(*present.take(patches.pairs).T))
+        self._pairs, self._terms = (
+            numbers.take(patches.pairs.take(links, axis=0)),
+            patches.terms.take(links, axis=1),
+        )
         self._in_space = int(np.searchsorted(links, len(patches.pairs) - patches.across_frames))
-        self._cut = SparseCut(count, self._pairs)
+        self._cut = SparseCut(count, self._pairs, solvers)
 
         self.preference = np.zeros(labels.shape, np.float32)
         self.held = np.zeros(labels.shape, np.int8)
