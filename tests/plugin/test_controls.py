@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox
+from qtpy.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox, QDoubleSpinBox
 
 from napari_graphcut import Segmenter, Volume, segment
 from napari_graphcut.plugin.structure_list import LOCK, NAME, SIZE
@@ -291,3 +291,14 @@ def test_measurements_follow_the_result_while_in_view(panel):
     section.body.kind.value = section.body.kind.choices[1]
     panel.wait()
     assert len(section.body.table["Diameter (mm)"]) == 2
+
+
+def test_number_boxes_show_few_digits_and_keep_the_rest(panel):
+    dial = panel.controls["lam"]
+    box = dial.native.findChild(QDoubleSpinBox)
+    dial.value = 0.123456
+    assert (box.text(), dial.value) == ("0.1235", 0.123456)
+    box.lineEdit().setText("2.50")
+    box.interpretText()
+    panel.wait()
+    assert (box.text(), panel.segmenter.params.lam) == ("2.5", 2.5)

@@ -13,7 +13,7 @@ from ..params import SPECS
 from .desk import Desk
 from .linked import LinkedLayer
 from .session import Session
-from .widgets import button, field, number, row, show_value, text, tighten
+from .widgets import Number, button, field, row, show_value, text, tighten
 
 
 class Limits(Container):
@@ -30,7 +30,7 @@ class Limits(Container):
         self.box_text = text(tooltip=SPECS["box"].help)
         tip = SPECS["intensity_range"].help
         self.use_range = CheckBox(text=SPECS["intensity_range"].label, tooltip=tip)
-        self.low, self.high = number(tip), number(tip)
+        self.low, self.high = Number(tip), Number(tip)
         widgets = [
             text("These limit every structure that is not locked."),
             field(SPECS["mask"].label, self.mask.choice),

@@ -14,7 +14,7 @@ from .file_bar import ask_to_open, ask_to_save, suggestion
 from .files import Files
 from .layers import volume_of
 from .linked import LinkedLayer, other_layers, values_on_grid
-from .widgets import button, field, menu, number, row, text, tighten
+from .widgets import Number, button, field, menu, row, text, tighten
 
 
 class Starts(Container):
@@ -24,10 +24,10 @@ class Starts(Container):
         self.mask_file = button("File…", tip, act(self._open_mask))
         self.mask_layer = menu("Layer", tip, lambda: other_layers(desk, Labels, Image), act(self.correct))
         tip = "Voxels in this range are surely the chosen structure."
-        self.object_range = number(tip, 300), number(tip, 3000)
+        self.object_range = Number(tip, 300), Number(tip, 3000)
         tip = "Voxels in this range are surely background."
         self.use_background = CheckBox(text="As background", tooltip=tip)
-        self.background_range = number(tip, -3000), number(tip, 0)
+        self.background_range = Number(tip, -3000), Number(tip, 0)
         self.threshold = button(
             "Seed these intensities",
             "Add automatic seeds. Your strokes override them.",

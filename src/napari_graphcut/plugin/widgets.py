@@ -7,10 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from magicgui.widgets import ComboBox, Container, FloatSpinBox, Label, PushButton, Slider, Widget
+from magicgui.widgets import ComboBox, Container, Label, PushButton, Slider, Widget
 from magicgui.widgets.bases import BaseContainerWidget, BaseValueWidget, ValuedContainerWidget
 from qtpy.QtCore import QEvent, QLocale, QObject, Qt
-from qtpy.QtWidgets import QAbstractSlider, QAbstractSpinBox, QComboBox, QMenu, QSizePolicy, QWidget
+from qtpy.QtWidgets import (
+    QAbstractSlider,
+    QAbstractSpinBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QMenu,
+    QSizePolicy,
+    QWidget,
+)
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -100,19 +108,38 @@ def menu(
     return made
 
 
-def number(tooltip: str, value: float = 0, limits: Sequence[float] = (-1e30, 1e30)) -> FloatSpinBox:
-    made = FloatSpinBox(value=value, min=limits[0], max=limits[1], tooltip=tooltip)
-    made.native.setDecimals(12)
-    made.native.textFromValue = _number_text
-    made.native.setLocale(QLocale.c())  # which reads that text back
-    made.native.setKeyboardTracking(False)
-    made.native.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
-    made.native.setStyleSheet("min-width: 46px; max-width: 46px; padding: 1px 2px")
-    return made
+class _ShortSpinBox(QDoubleSpinBox):
+    def textFromValue(self, value: float) -> str:
+        return np.format_float_positional(value, 4, fractional=abs(value) >= 1000, trim="-")
 
 
-def _number_text(value: float) -> str:
-    return np.format_float_positional(value, 4, fractional=abs(value) >= 1000, trim="-")
+class Number(ValuedContainerWidget):
+    """A narrow box that holds twelve decimals and shows four significant digits."""
+
+    def __init__(self, tooltip: str, value: float = 0, limits: Sequence[float] = (-1e30, 1e30)) -> None:
+        self._box = box = _ShortSpinBox()
+        box.setDecimals(12)
+        box.setRange(*limits)
+        box.setValue(value)
+        box.setStepType(QAbstractSpinBox.StepType.AdaptiveDecimalStepType)
+        box.setLocale(QLocale.c())  # which reads its text back
+        box.setKeyboardTracking(False)
+        box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+        box.setStyleSheet("min-width: 46px; max-width: 46px; padding: 1px 2px")
+        box.setToolTip(tooltip)
+        super().__init__(labels=False, tooltip=tooltip)
+        self.native.layout().addWidget(box)
+        self.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.margins = (0, 0, 0, 0)
+        box.valueChanged.connect(self.changed.emit)
+
+    def get_value(self) -> float:
+        return self._box.value()
+
+    def set_value(self, value: float) -> None:
+        if not self._box.minimum() <= value <= self._box.maximum():
+            raise ValueError(f"{value} is not between {self._box.minimum():g} and {self._box.maximum():g}.")
+        self._box.setValue(value)
 
 
 def show_value(widget: BaseValueWidget, value: Any) -> None:
@@ -128,7 +155,7 @@ class Dial(ValuedContainerWidget):
     def __init__(self, tooltip: str, value: float, span: Sequence[float], limits: Sequence[float]) -> None:
         self._span = span
         self._slider = Slider(min=0, max=_SLIDER_STEPS, readout=False, tooltip=tooltip)
-        self._number = number(tooltip, value, limits)
+        self._number = Number(tooltip, value, limits)
         super().__init__(
             widgets=[self._slider, self._number], layout="horizontal", labels=False, tooltip=tooltip
         )
