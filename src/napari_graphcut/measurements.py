@@ -38,12 +38,18 @@ def millilitres(voxels: int | Voxels, volume: Volume) -> float | None:
 
 
 def size_text(voxels: int | Voxels, volume: Volume) -> str:
-    """Return a size to show, such as '12.3 mL', '45.0 mm²' in a 2-D image, or '678 voxels'."""
+    """Return a size to show, such as '12.3 mL', '45.0 mm²' in a 2-D image, or '678 voxels'.
+
+    For voxels at several times, mL and mm² are the mean of those frames.
+    """
     count = voxels.count if isinstance(voxels, Voxels) else voxels
     if not volume.spacing_known:
         return f"{count:,} voxel{'s' * (count != 1)}"
     size = millilitres(voxels, volume)
     size, unit = (count * _pixel_area(volume), "mm²") if size is None else (size, "mL")
+    if isinstance(voxels, Voxels) and len(voxels.shape) > len(volume.spatial_shape):
+        frames = len(np.unique(voxels.runs()[0][:, 0]))
+        size, unit = (size / frames, f"{unit}/frame") if frames > 1 else (size, unit)
     return f"{size:.2g} {unit}" if 0 < size < 1 else f"{size:,.1f} {unit}"
 
 
@@ -122,9 +128,8 @@ def _weights(voxels: Voxels, volume: Volume) -> np.ndarray:
 def _named(mask: Mask, label: int, time: int | None) -> Row:
     structure = mask.structures[label]
     parent = mask.structures[structure.parent].name if structure.parent else None
-    return {"label": label, "name": structure.name, "parent": parent} | (
-        {} if time is None else {"time": time}
-    )
+    row: Row = {"label": label, "name": structure.name, "parent": parent}
+    return row if time is None else row | {"time": time}
 
 
 def _pixel_area(volume: Volume) -> float:

@@ -52,7 +52,7 @@ def test_save_skip_and_resume(review, tmp_path):
 
 def test_strokes_survive_closing_and_still_count_as_changes(review, tmp_path):
     first = review()
-    first.keep(*without_island(*first.open()))
+    first.keep(without_island(*first.open())[0])
     second = review()
     cut, volume = second.open()
     assert cut.solve().sum() == organ().sum()
@@ -76,3 +76,14 @@ def test_a_bad_case_can_be_skipped(review, tmp_path):
         current.open()
     current.skip()
     assert current.open()[0].solve().sum() == (organ(1) | ISLAND).sum()
+
+
+def test_an_undo_or_a_setting_alone_is_kept_too(review):
+    first = review()
+    first.keep(without_island(*first.open())[0])
+    cut, volume = (second := review()).open()
+    cut.undo()
+    cut.set_params(lam=2)
+    assert second.keep(cut) and not second.keep(Segmenter(volume.data))
+    cut, _ = review().open()
+    assert (cut.solve().sum(), cut.params.lam) == ((organ() | ISLAND).sum(), 2)

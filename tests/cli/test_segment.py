@@ -7,10 +7,12 @@ import imageio.v3 as imageio
 import nibabel
 import numpy as np
 import pytest
+import zarr
 
 from cli import cohorts
 from cli.cohorts import AFFINE, BACKGROUND, ML, OBJECTS, SECOND, image, marked, organ, read, rows, write
 from napari_graphcut import (
+    Blocks,
     Segmenter,
     Structure,
     open_workspace,
@@ -209,3 +211,14 @@ def test_segment_needs_no_qt(run):
 def test_version_and_bare_command(run):
     assert metadata.version("napari-graphcut") in run("--version").out
     assert "Start with" in run("").out
+
+
+def test_seeds_of_a_huge_lazy_image_need_no_dense_array(run, monkeypatch):
+    shape = (520, 1024, 1024)
+    scan, seeds = (zarr.create_array(name, shape=shape, chunks=(65, 256, 256), dtype="u1") for name in "is")
+    scan[300:320, 500:520, 700:720] = 100
+    seeds[310, 505:515, 710], seeds[310, 490, 690:730] = 1, 2
+    monkeypatch.setattr(Blocks, "__array__", None)
+    monkeypatch.setattr("napari_graphcut.io.mask.Mask.dense", None)
+    done = run("segment i --seeds s --background-label 2 -o w.graphcut")
+    assert done.status == 0 and "8,000 voxels" in done.out

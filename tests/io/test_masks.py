@@ -9,7 +9,7 @@ import pytest
 import slicerio
 
 import scans
-from napari_graphcut import Structure, Volume, is_mask, read_mask, read_volume, write_mask
+from napari_graphcut import Blocks, Structure, Volume, is_mask, read_mask, read_volume, write_mask
 from scans import labels_of, save, slices, subject
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -197,3 +197,14 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, name, labels, cause):
     with pytest.raises(ValueError, match=cause):
         write_mask(tmp_path / name, labels, Volume.from_array(VALUES))
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("orientation", scans.ORIENTATIONS[::5])
+def test_a_mask_of_a_huge_image_is_sparse_and_in_the_same_place(tmp_path, ct, orientation, monkeypatch):
+    values, affine = subject(orientation)
+    scans.itk_write(path := tmp_path / "mask.nii", labels_of(values), affine)
+    dense, _ = read_mask(path, ct)
+    monkeypatch.setattr("napari_graphcut.io.masks._DENSE_VOXELS", 0)
+    sparse, _ = read_mask(path, ct)
+    assert isinstance(sparse, Blocks) and dense.any()
+    np.testing.assert_array_equal(sparse, dense)

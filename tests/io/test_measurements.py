@@ -19,6 +19,7 @@ from napari_graphcut import (
     write_preview,
 )
 from napari_graphcut.measurements import size_text
+from napari_graphcut.voxels import Voxels
 
 RED, GREEN = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0)
 NESTED = {1: Structure(1, "Liver", RED), 2: Structure(2, "Tumour", GREEN, parent=1)}
@@ -143,3 +144,10 @@ def test_the_preview_shows_a_ball_round_in_every_plane(tmp_path, shape):
     found = ndimage.find_objects(ndimage.label(picture[..., 0] > picture[..., 1])[0])
     assert len(found) == (1 if len(shape) == 2 else 3)
     np.testing.assert_allclose([[side.stop - side.start for side in box] for box in found], 240, atol=10)
+
+
+def test_a_size_over_time_is_shown_per_frame():
+    labels = np.zeros((4, 10, 10, 10), bool)
+    labels[1], labels[3, :5] = True, True
+    volume = Volume.from_array(labels, (2, 2, 2))
+    assert size_text(Voxels.of(labels.shape, labels), volume) == "6.0 mL/frame"

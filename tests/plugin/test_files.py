@@ -8,11 +8,12 @@ from napari.layers import Layer
 from npe2 import PluginManager
 
 import scans
-from napari_graphcut import SeveralSeries, open_workspace, read_mask, read_volume
+from napari_graphcut import Segmenter, SeveralSeries, open_workspace, read_mask, read_volume
+from napari_graphcut.cli import main
 from napari_graphcut.cohort.review import Review
 from napari_graphcut.plugin import contributions
 from napari_graphcut.plugin.geometry import to_world
-from napari_graphcut.workspace import unsaved_work
+from napari_graphcut.workspace import Snapshot, unsaved_work
 from plugin.scene import LEFT, RIGHT, SHAPE, ball, click, dab, scan, seed
 
 # Oblique, and stored left to right, back to front and feet to head: the reverse of the view.
@@ -227,3 +228,81 @@ def test_cases_are_corrected_skipped_and_resumed(viewer, make_panel, image, tmp_
     assert np.array_equal(panel.wait(), draft)
     assert panel.review_bar.progress.value == "Case 3 of 3: c"
     assert not unsaved_work()
+
+
+@pytest.mark.parametrize("leave", ["close", "skip", "save"])
+def test_a_case_keeps_its_strokes_after_a_change_of_channels(viewer, make_panel, image, tmp_path, leave):
+    nib.save(nib.Nifti1Image(stored(ball(LEFT).astype(np.uint8)), AFFINE), tmp_path / "mask.nii")
+    (table := tmp_path / "cases.csv").write_text(f"image,mask\n{image},mask.nii")
+    panel = make_panel()
+    panel.review(Review(table, tmp_path / "out"))
+    panel.wait()
+    other = viewer.add_image(-scan(), scale=panel.image.scale)
+    panel.sections["Channels and layers"].body.use_channels([other])
+    panel.wait()
+    dab(panel.objects, RIGHT)
+    assert panel.wait()[RIGHT] and panel.segmenter.image.channels == 2
+    if leave != "close":
+        click(getattr(panel.review_bar, leave))
+        panel.wait()
+    panel.close()
+    assert open_workspace(tmp_path / "out/ct_corrected.graphcut").cut.solve()[RIGHT]
+
+
+def refuse(*args, **options):
+    raise OSError("There is no room.")
+
+
+def test_strokes_are_saved_even_if_the_cut_fails(opened, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Segmenter, "solve", refuse)
+        dab(opened.objects, LEFT)
+        opened.save(tmp_path / "work.graphcut")
+        with pytest.raises(OSError, match="no room"):
+            opened.wait()
+    assert open_workspace(tmp_path / "work.graphcut").cut.solve()[LEFT]
+
+
+def test_a_failing_autosave_keeps_the_old_copy_and_tries_again(qtbot, opened, make_panel, monkeypatch):
+    seed(opened)
+    opened.close()
+    opened.viewer.layers.clear()
+    [old] = unsaved_work()
+    panel = make_panel()
+    panel.wait()
+    with monkeypatch.context() as patch:
+        patch.setattr(Snapshot, "save", refuse)
+        click(panel.recovery.restore)
+        panel.wait()
+        assert old.path.exists()
+        panel.desk.notices.clear()
+        qtbot.waitUntil(lambda: "Autosave failed" in panel.desk.notices.text, timeout=30_000)
+    panel.close()
+    assert len(unsaved_work()) == 2
+
+
+@pytest.mark.parametrize("use", ["seeds", "limit"])
+def test_the_file_behind_a_layer_in_use_is_not_replaced(viewer, opened, tmp_path, monkeypatch, use):
+    monkeypatch.setattr("napari.current_viewer", lambda: viewer)
+    monkeypatch.setattr(contributions, "is_on_screen", lambda viewer: False)
+    nib.save(nib.Nifti1Image(stored(ball(LEFT, 3).astype(np.uint8)), AFFINE), path := tmp_path / "mine.nii")
+    layer = viewer.add_layer(Layer.create(*contributions.read(str(path))[0]))
+    if use == "seeds":
+        opened.objects = layer
+    else:
+        opened.sections["Limit the cut"].body.mask.link(layer)
+    opened.export(path)
+    with pytest.raises(ValueError, match="input file"):
+        opened.wait()
+
+
+def test_a_workspace_that_takes_frames_as_channels_opens_beside_its_image(make_panel, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nib.save(nib.Nifti1Image(np.stack([stored(scan())] * 2, -1), AFFINE), "both.nii")
+    nib.save(nib.Nifti1Image(stored(ball(LEFT, 3).astype(np.uint8)), AFFINE), "seeds.nii")
+    assert not main(["segment", "both.nii", "--objects=seeds.nii", "--frames-are-channels", "-ow.graphcut"])
+    panel = make_panel()
+    panel.open("both.nii")
+    panel.wait()
+    panel.open("w.graphcut")
+    assert np.array_equal(panel.wait(), open_workspace("w.graphcut").cut.solve())

@@ -197,3 +197,15 @@ def test_a_volumes_channels_are_layers_and_are_cut_together(viewer, make_panel):
     panel.load(Volume.from_array(data, SPACING, channel_axis=-1), objects, background, name="MR")
     assert np.array_equal(panel.wait(), segment(data, objects, background, SPACING, channel_axis=-1))
     assert [layer.name for layer in viewer.layers[:2]] == ["MR 2", "MR 1"]
+
+
+def test_a_stroke_that_waits_for_the_compiler_survives_a_switch_of_image(viewer, panel, monkeypatch):
+    first = panel.image
+    with monkeypatch.context() as patch:
+        patch.setattr("napari_graphcut.plugin.strokes.edits_are_ready", lambda: False)
+        with panel.objects.block_history():
+            dab(panel.objects, LEFT)
+        assert not panel.segmenter.journal.steps
+        panel.image = viewer.add_image(scan())
+    panel.image = first
+    assert panel.wait()[LEFT]

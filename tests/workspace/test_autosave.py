@@ -86,14 +86,14 @@ def test_work_that_the_user_saved_leaves_nothing(folder):
     assert list(folder.iterdir()) == []
 
 
-def test_a_failure_is_reported_once_and_saving_recovers(folder):
+def test_each_failure_is_reported_and_saving_recovers(folder):
     folder.write_text("in the way")
     messages = []
     autosave = Autosave(messages.append)
     for strokes in (1, 2):
         autosave.update(snapshot(strokes))
-        autosave.wait()
-    assert len(messages) == 1 and "Autosave failed" in messages[0]
+        assert not autosave.wait()
+    assert len(messages) == 2 and "Autosave failed" in messages[0]
     folder.unlink()
     autosave.update(snapshot(3))
     autosave.close()

@@ -32,10 +32,8 @@ def commands() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a name that a console lacks letters for is no error
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that a console lacks letters for is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with plain_notices():
             return commands.main(arguments or ["--help"], "napari-graphcut", standalone_mode=False) or 0

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import checks
 from ..blocks import Blocks
 from ..energy.plain import from_probability
 from ..io.errors import existing
@@ -18,6 +19,7 @@ from ..io.masks import read_mask
 from ..io.reading import read_volume
 from ..io.resampling import resample, stack_channels
 from ..io.volume import Volume
+from ..labelling import write_labels
 from ..monitor import Monitor
 from ..params import Params, Range, checked_range
 from ..segmenter import Segmenter
@@ -101,7 +103,7 @@ def load(case: Case, recipe: Recipe, monitor: Monitor) -> tuple[Segmenter, Volum
     if case.mask:
         monitor.step("Reading the mask")
         labels, structures = _labels(case.mask, volume, monitor)
-        if labels.any():  # another tool may have found nothing
+        if not _is_blank(labels):  # another tool may have found nothing
             cut.import_mask(labels, structures)
     if recipe.threshold:
         cut.seed_by_threshold(recipe.threshold, recipe.background_threshold)
@@ -145,16 +147,14 @@ def _opened(case: Case, recipe: Recipe, monitor: Monitor) -> tuple[Segmenter, Vo
         if volume.channel_axis is not None:
             raise ValueError(f"{volume.path} has channels already, so its frames cannot be channels.")
         volume = dataclasses.replace(volume, time_axis=None, channel_axis=volume.time_axis)
-    is_video = volume.time_axis is not None and len(volume.shape) == 3
-    return Segmenter(
-        volume.data, volume.spacing, volume.channel_axis, time_link=1 if is_video else None
-    ), volume
+    return Segmenter(volume.data, volume.spacing, volume.channel_axis, time_link=volume.time_link), volume
 
 
 def _file_params(case: Case, recipe: Recipe, volume: Volume, monitor: Monitor) -> dict[str, Any]:
     params: dict[str, Any] = {}
     if inside := case.inside or recipe.inside:
-        params["mask"] = np.broadcast_to(read_mask(inside, volume, monitor=monitor)[0], volume.shape)
+        mask = read_mask(inside, volume, monitor=monitor)[0]
+        params["mask"] = mask if mask.shape == volume.shape else np.broadcast_to(mask, volume.shape)
     if case.probability:
         if recipe.model or "region" in recipe.params:
             raise ValueError("A probability takes the place of the region term or model, so give only one.")
@@ -166,7 +166,7 @@ def _file_params(case: Case, recipe: Recipe, volume: Volume, monitor: Monitor) -
     return params
 
 
-def _labels(path: Path, volume: Volume, monitor: Monitor) -> tuple[np.ndarray, dict[int, Structure]]:
+def _labels(path: Path, volume: Volume, monitor: Monitor) -> tuple[Any, dict[int, Structure]]:
     labels, structures = read_mask(path, volume, monitor=monitor)
     if labels.shape != volume.shape:
         raise ValueError(
@@ -186,19 +186,25 @@ def _seeds(
         nothing: tuple[Any, dict[int, Structure]] = Blocks(volume.shape), {}
         objects, structures = _labels(case.objects, volume, monitor) if case.objects else nothing
         background, _ = _labels(case.background, volume, monitor) if case.background else nothing
-        if case.background and not background.any():
+        if case.background and _is_blank(background):
             warnings.warn(f"{case.background} has no seeds within the image.", stacklevel=2)
         return objects, background, structures
     if case.objects or case.background:
         raise ValueError("Give either one file of seeds, or files of objects and background.")
     labels, structures = _labels(case.seeds, volume, monitor)
-    if label not in structures:
+    if not label or label not in structures:
         fault = f"has no label {label}" if label else "needs --background-label"
         listed = ", ".join(f"{k} ({structure.name})" for k, structure in list(structures.items())[:20])
         raise ValueError(f"{case.seeds} {fault}. Its labels are: {listed or 'none'}.")
-    background = labels == label
-    labels[background] = 0
+    background = Blocks(volume.shape)
+    if marked := checks.label_sets("The seeds", labels, volume.shape).get(label):
+        write_labels(background, marked, 1)
+        write_labels(labels, marked, 0)
     return labels, background, structures
+
+
+def _is_blank(labels: np.ndarray | Blocks) -> bool:
+    return not (labels.bounds() if isinstance(labels, Blocks) else labels.any())
 
 
 def _name(cut: Segmenter, structures: Mapping[int, Structure], labels: set[int]) -> None:

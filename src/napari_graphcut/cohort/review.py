@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from .. import checks
 from ..io.masks import write_mask
 from ..io.tables import write_measurements
 from ..io.volume import Volume
+from ..journal import Journal
 from ..measurements import millilitres, size_text
 from ..monitor import Monitor
 from ..segmenter import Segmenter
@@ -42,9 +44,9 @@ class Review:
         status = {case: row.get("status") for case, row in self._log.items()}
         unsaved = [c for c in self.cases if status[c] != "saved" or not self._results(c)[0].exists()]
         self._queue = sorted(unsaved, key=lambda case: status[case] == "skipped" or bool(case.problem))
-        self._opened: Segmenter | None = None
+        self._journal: Journal | None = None  # of the open case; it outlasts a change of channels or scale
+        self._opened: Snapshot | None = None
         self._before: dict[int, Voxels] = {}
-        self._steps: tuple = ()
 
     @property
     def case(self) -> Case | None:
@@ -65,33 +67,41 @@ class Review:
         self._before = _parts(cut)
         if (draft := self._results(case)[1]).exists():
             cut, _ = open_workspace(draft, volume, monitor=monitor)
-        self._opened, self._steps = cut, cut.journal.steps
+        self._journal, self._opened = cut.journal, Snapshot.of(cut, volume)
         return cut, volume
 
     def save(self, cut: Segmenter, volume: Volume) -> str:
         """Write the corrected mask and its log entry, move on, and return what to tell the user."""
         case = self._current()
-        if cut is not self._opened:
+        if cut.journal is not self._journal:
             raise ValueError(f"This is not the image of case {case.name}.")
         mask, workspace = self._results(case)
         labels = cut.solve(copy=False)
-        Snapshot.of(cut, volume).save(workspace)
+        self._snapshot(cut).save(workspace)
         write_mask(mask, labels, volume, cut.structures)
         changes = _changes(self._before, _parts(cut), volume.shape)
         sizes = {f"{name}_ml": millilitres(voxels, volume) for name, voxels in changes.items()}
         self._move_on("saved", changed_voxels=changes["changed"].count, **sizes)
         return f"Saved {mask.name}; {size_text(changes['changed'], volume)} changed."
 
-    def skip(self, cut: Segmenter | None = None, volume: Volume | None = None) -> None:
-        """Move on without a mask. The case comes up again in the next review."""
-        if cut:
-            self.keep(cut, volume)
+    def skip(self, cut: Segmenter | None = None) -> bool:
+        """Move on without a mask, and return what `keep` does. The case comes up again in the next review."""
+        is_kept = cut is not None and self.keep(cut)
         self._move_on("skipped")
+        return is_kept
 
-    def keep(self, cut: Segmenter, volume: Volume | None) -> None:
-        """Store the strokes on the current case, if there are new ones, for `open` to resume."""
-        if self.case and cut is self._opened and cut.journal.steps != self._steps:
-            Snapshot.of(cut, volume).save(self._results(self.case)[1])
+    def keep(self, cut: Segmenter) -> bool:
+        """Store any changes for `open` to resume. Return False if `cut` is not the current case's."""
+        if not self._opened or cut.journal is not self._journal:
+            return False
+        if cut.journal.state is not self._opened.state or not cut.params.same(self._opened.params):
+            self._snapshot(cut).save(self._results(self._current())[1])
+        return True
+
+    def _snapshot(self, cut: Segmenter) -> Snapshot:
+        """It refers to the image as the table names it, since `open` will."""
+        assert self._opened
+        return dataclasses.replace(Snapshot.of(cut, self._opened.volume), image=self._opened.image)
 
     def _current(self) -> Case:
         if not self.case:
@@ -99,9 +109,8 @@ class Review:
         return self.case
 
     def _results(self, case: Case) -> tuple[Path, Path]:
-        return self.folder.file(case, f"_corrected{self.folder.suffix}"), self.folder.file(
-            case, f"_corrected{SUFFIX}"
-        )
+        mask, workspace = (self.folder.file(case, f"_corrected{end}") for end in (self.folder.suffix, SUFFIX))
+        return mask, workspace
 
     def _move_on(self, status: str, **sizes: Any) -> None:
         case = self._current()
@@ -111,7 +120,7 @@ class Review:
             self.folder.write_receipt(case, self._log[case])
         write_measurements(self.folder.path / LOG, [row for row in self._log.values() if row])
         self._queue.pop(0)
-        self._opened, self._before = None, {}
+        self._journal, self._opened, self._before = None, None, {}
 
 
 def _parts(cut: Segmenter) -> dict[int, Voxels]:

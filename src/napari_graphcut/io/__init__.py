@@ -1,1 +1,1 @@
-"""Files in and out: images as `Volume`s, masks on their grids, and workspaces."""
+"""Files in and out: images as `Volume`s, and masks on their grids."""

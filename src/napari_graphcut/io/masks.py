@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,15 +12,17 @@ from typing import Any
 import numpy as np
 
 from .. import boxes, checks
+from ..blocks import Blocks
 from ..monitor import Monitor
 from ..structures import MAX_LABEL, Structure
 from .atomic import atomic
 from .errors import existing, reading, unreadable
 from .formats import MASK_SUFFIXES, format_of, module, suffix_of
 from .mask import Mask, Structures
-from .resampling import evened, resample, voxel_match
+from .resampling import evened, pairing, resample, voxel_match
 from .volume import Volume
 
+_DENSE_VOXELS = 2**29  # a mask of a larger image is read into `Blocks`
 _MOST_EDGES = 0.5  # of labelled voxels differ from their neighbour; in a scan nearly all do
 
 
@@ -46,7 +49,7 @@ def is_mask(path: str | Path, like: Volume | None = None) -> bool:
 
 def read_mask(
     path: str | Path, like: Volume, *, monitor: Monitor | None = None
-) -> tuple[np.ndarray, dict[int, Structure]]:
+) -> tuple[Any, dict[int, Structure]]:
     """Open a mask (NIfTI, NRRD, DICOM SEG, PNG, TIFF or .npy) on the grid of an image.
 
     It is matched by patient coordinates, whatever its own axis order, extent or spacing.
@@ -54,7 +57,8 @@ def read_mask(
     Returns
     -------
     labels : array
-        Of `like.shape`, or of `like.spatial_shape` if the mask has no time axis.
+        Of `like.shape`, or of `like.spatial_shape` if the mask has no time axis. For an image of over 2²⁹
+        voxels they are sparse `Blocks`, unless the mask has to be resampled.
     structures : dict
         The name, colour and parent of each label.
     """
@@ -66,11 +70,16 @@ def read_mask(
         raise unreadable(path, f"a mask has one value per voxel, and this has {found.channels}")
     if found.time_axis is not None and found.shape[:1] != like.shape[: like.time_axis is not None]:
         raise unreadable(path, f"it has {found.shape[0]} time points, unlike the image")
-    voxels = checks.label_sets(f"The labels in {path}", found.data, found.shape)
+    is_large = math.prod(like.shape) > _DENSE_VOXELS
+    with reading(path, reader.KIND):
+        data = _gathered(found.data) if is_large else found.data
+    voxels = checks.label_sets(f"The labels in {path}", data, found.shape)
     structures = _rooted({label: Structure.default(label) for label in voxels} | named)
-    data = Mask(found, found.shape, voxels, structures).dense(boxes.whole(found.shape))
-    found = dataclasses.replace(found, data=data, name=path.name)
-    return _on_grid(path, found, like), structures
+    found = dataclasses.replace(found, name=path.name)
+    mask = Mask(found, found.shape, voxels, structures)
+    if is_large and (matrix := pairing(found, like)) is not None:
+        return _scattered(path, mask, matrix, like), structures
+    return _on_grid(path, found.holding(mask.dense(boxes.whole(found.shape))), like), structures
 
 
 def write_mask(
@@ -142,9 +151,38 @@ def _on_grid(path: Path, found: Volume, like: Volume) -> np.ndarray:
     labels = np.ascontiguousarray(resample(found, like, nearest=True).data)
     if not fits:
         warnings.warn(f"{path.name} has another grid than the image, and was resampled.", stacklevel=3)
-    elif like.shifts is None and (lost := np.count_nonzero(found.data) - np.count_nonzero(labels)):
-        warnings.warn(f"{lost} labelled voxels of {path.name} lie outside the image.", stacklevel=3)
+    elif like.shifts is None:
+        _warn_of_loss(path, int(np.count_nonzero(found.data) - np.count_nonzero(labels)))
     return labels
+
+
+def _gathered(data: Any) -> Any:
+    """Read a Dask array chunk by chunk; slab by slab would unpack each chunk many times."""
+    if isinstance(data, np.ndarray):
+        return data
+    data.store(blocks := Blocks(data.shape, data.dtype), scheduler="synchronous")
+    return blocks
+
+
+def _scattered(path: Path, mask: Mask, matrix: np.ndarray, like: Volume) -> Blocks:
+    """Move only the labelled voxels, by the inverse of a matrix from `pairing`."""
+    ndim, lost = len(like.spatial_shape), 0
+    labels = Blocks(like.shape if mask.has_time else like.spatial_shape, mask.dtype)
+    for label, voxels in mask.voxels.items():
+        for slab in boxes.slabs(voxels.box) if voxels.box else ():
+            index = np.argwhere(voxels.mask(slab)) + boxes.origin_of(slab)
+            time, space = np.hsplit(index, [int(mask.has_time)])
+            moved = (np.pad(space, [(0, 0), (3 - space.shape[1], 0)]) - matrix[:, 3]) @ matrix[:, :3]
+            inside = ((moved >= 0) & (moved < like.grid_shape)).all(axis=1)
+            labels[tuple(np.hstack([time, moved[:, -ndim:]])[inside].T)] = label
+            lost += int(np.count_nonzero(~inside))
+    _warn_of_loss(path, lost)
+    return labels
+
+
+def _warn_of_loss(path: Path, lost: int) -> None:
+    if lost:
+        warnings.warn(f"{lost} labelled voxels of {path.name} lie outside the image.", stacklevel=4)
 
 
 def _rooted(structures: dict[int, Structure]) -> dict[int, Structure]:

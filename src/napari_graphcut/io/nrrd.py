@@ -128,7 +128,7 @@ def _volume(path: Path, header: dict[str, Any], values: np.ndarray, files: tuple
     is_rgb = bool(channel) and kinds[channel[0]] in ("rgb-color", "rgba-color", "3-color")
     affine, spacing = None, None
     if directions is not None:
-        steps = directions[spatial] * millimetres(path, header.get("space units", ["mm"])[0])
+        steps = directions[spatial] * _space_unit(path, header)
         spacing = [1, *np.linalg.norm(steps, axis=1)][-3:]
         affine = _affine(path, header, steps) if steps.shape[1] == 3 else None
     elif "spacings" in header:
@@ -139,16 +139,17 @@ def _volume(path: Path, header: dict[str, Any], values: np.ndarray, files: tuple
     )
 
 
+def _space_unit(path: Path, header: dict[str, Any]) -> float:
+    return millimetres(path, header.get("space units", ["mm"])[0])
+
+
 def _affine(path: Path, header: dict[str, Any], steps: np.ndarray) -> np.ndarray:
     if len(steps) == 2:
         normal = np.cross(steps[1], steps[0])
         steps = np.vstack([normal / np.linalg.norm(normal), steps])
-    origin = header.get("space origin", np.zeros(3))[:3] * millimetres(
-        path, header.get("space units", ["mm"])[0]
-    )
-    signs = _TO_RAS.get(
-        header.get("space", "").lower().removesuffix("-time"), (-1, -1, 1)
-    )  # else LPS, as in ITK
+    origin = header.get("space origin", np.zeros(3))[:3] * _space_unit(path, header)
+    space = header.get("space", "").lower().removesuffix("-time")
+    signs = _TO_RAS.get(space, (-1, -1, 1))  # else LPS, as in ITK
     affine = np.eye(4)
     affine[:3] = np.diag(signs) @ np.vstack([steps, origin]).T
     if not is_invertible(affine):

@@ -31,9 +31,7 @@ def resample(volume: Volume, like: Volume, *, nearest: bool = False) -> Volume:
     values = volume.read(boxes.whole(volume.shape)).reshape(frames, *volume.grid_shape, volume.channels)
     fill = 0 if nearest else np.nanmin(values)
     moved: np.ndarray | None
-    if not (volume.placed and like.placed):
-        moved = _by_order(values, volume, like)
-    elif (matrix := voxel_match(volume, like)) is not None:
+    if (matrix := pairing(volume, like)) is not None:
         moved = _copied(values, matrix, like.grid_shape, fill)
     else:
         moved = _sampled(values, volume, like, nearest, fill)
@@ -88,6 +86,11 @@ def evened(volume: Volume) -> Volume:
     return dataclasses.replace(volume.holding(blank), affine=affine, shifts=None)
 
 
+def pairing(volume: Volume, like: Volume) -> np.ndarray | None:
+    """Return `voxel_match`, or its counterpart for the stored order if either volume has no position."""
+    return voxel_match(volume, like) if volume.placed and like.placed else _by_order(volume, like)
+
+
 def voxel_match(volume: Volume, like: Volume) -> np.ndarray | None:
     """Return the whole-number matrix from indices of `like` to those of `volume`, if there is one."""
     matrix = np.linalg.solve(volume.affine, like.affine)[:3]
@@ -122,7 +125,7 @@ def _indices(volume: Volume, points: np.ndarray) -> np.ndarray:
     return index
 
 
-def _by_order(values: np.ndarray, volume: Volume, like: Volume) -> np.ndarray:
+def _by_order(volume: Volume, like: Volume) -> np.ndarray:
     if volume.stored_shape != like.stored_shape:
         raise ValueError(
             f"'{volume.name}' has the shape {volume.stored_shape} and '{like.name}' has {like.stored_shape}. "
@@ -133,10 +136,10 @@ def _by_order(values: np.ndarray, volume: Volume, like: Volume) -> np.ndarray:
         warnings.warn(
             f"'{unplaced.name}' does not say where it lies in the patient, so the voxels were matched in the "
             "order of the two files. Check that nothing is mirrored.",
-            stacklevel=4,
+            stacklevel=5,
         )
     matrix = np.linalg.solve(volume.layout.matrix(volume.grid_shape), like.layout.matrix(like.grid_shape))
-    return _turned(values, np.rint(matrix[:3]).astype(int))[0]
+    return np.rint(matrix[:3]).astype(int)
 
 
 def _turned(values: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -205,6 +205,11 @@ class Volume:
         return self._per_axis(1.0, np.linalg.norm(self.affine[:3, :3], axis=0).round(9).tolist())
 
     @property
+    def time_link(self) -> float | None:
+        """The parameter that tells a cut of a 2-D video that its first axis is time."""
+        return 1.0 if self.time_axis is not None and len(self.shape) == 3 else None
+
+    @property
     def axis_names(self) -> tuple[str, ...]:
         """A name per axis of `shape`, such as 'S-I' for one that runs from superior to inferior."""
         if not self.placed:

@@ -119,7 +119,7 @@ class Desk:
         new = self.session = known or (self._start(image, adopt) if image else None)
         if old:
             old.layers.set_aside(True)
-        if old and not old.cut.journal.steps:
+        if old and old.is_blank:
             self.end(old, remove_layers=True)
         if new:
             new.layers.set_aside(False)
@@ -168,7 +168,7 @@ class Desk:
 
     def _removed(self, event: Any) -> None:
         for session in [session for session in self.sessions if session.image is event.value]:
-            if not session.cut.journal.steps:
+            if session.is_blank:
                 self.later(
                     partial(self._remove, [mirror.layer for mirror in session.layers.mirrors.values()])
                 )
@@ -185,6 +185,6 @@ class Desk:
                 with self.notices.shown():
                     session.follow_image()
             else:
-                self.end(session, remove_layers=not session.cut.journal.steps)
+                self.end(session, remove_layers=session.is_blank)
                 self._arrived.append(session.image)
                 self.notices.add(f"'{session.image.name}' has a new shape, so it needs new seeds.")

@@ -79,9 +79,11 @@ class Files:
             return checks.seed_edits(next(seeds), next(seeds), volume.shape)
 
         def record(edits: list) -> None:
+            is_painted = bool(session.state.strokes)  # while the seeds were being read
             session.cut.journal.record(*edits, Relearn())
             session.select_known()
-            session.mark_saved()
+            if not is_painted:
+                session.mark_saved()
             session.sync()
             session.look_at_seeds()
 
@@ -120,7 +122,8 @@ class Files:
         def work(monitor: Monitor) -> tuple:
             for volume, layer in open_images:
                 with contextlib.suppress(workspace.ImageNeeded):
-                    return workspace.open_workspace(path, volume, monitor=monitor).cut, volume, layer
+                    cut, used = workspace.open_workspace(path, volume, monitor=monitor)
+                    return cut, used, layer if used is volume else None  # else its frames became channels
             try:
                 return workspace.open_workspace(path, monitor=monitor)
             except workspace.ImageNeeded as error:
@@ -138,7 +141,7 @@ class Files:
         self._desk.worker.submit(Job(f"Opening {path.name}", work, done))
 
     def save(self, path: str | Path) -> None:
-        """Save a workspace."""
+        """Save a workspace; without the result if the cut fails or is cancelled."""
         session, path = self._desk.work, Path(path)
 
         def write(_: None) -> None:
@@ -150,7 +153,8 @@ class Files:
 
             session.submit(f"Saving {path.name}", lambda monitor: snapshot.save(path, session.inputs), done)
 
-        session.run("Cutting", lambda monitor: None, write)
+        session.run("Cutting", lambda monitor: None)
+        session.submit(f"Saving {path.name}", lambda monitor: None, write)
 
     def export(self, path: str | Path, only: int | None = None, lesions: bool = False) -> None:
         """Write the result, or to a .csv file its measurements, per structure or per lesion."""
@@ -169,7 +173,7 @@ class Files:
 
     def import_mask(self, path: str | Path) -> None:
         session, path = self._desk.work, Path(path)
-        session.imported_files.append(path)
+        session.used_files.add(path)
         session.edit_in_worker(
             f"Opening {path.name}",
             lambda cut, monitor: cut.import_mask(*read_mask(path, session.volume, monitor=monitor)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +35,13 @@ def to_world(layer: Layer) -> np.ndarray:
     matrix = np.eye(layer.ndim + 1)
     matrix[:-1, :-1], matrix[:-1, -1] = (ends - origin).T, origin
     return matrix
+
+
+def placement_at(layer: Layer, origin: Sequence[int]) -> dict[str, Any]:
+    """Return the keywords that put a new layer on the part of this one's grid from `origin` on."""
+    shift = np.eye(layer.ndim + 1)
+    shift[:-1, -1] = origin
+    return {"affine": to_world(layer) @ shift, "units": layer.units, "axis_labels": layer.axis_labels}
 
 
 def spacing_of(layer: Layer) -> tuple[float, ...]:

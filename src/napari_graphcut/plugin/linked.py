@@ -31,6 +31,7 @@ def values_on_grid(layer: Layer, session: Session, nearest: bool) -> Callable[[]
     volume, like = pair(layer, session.image)
     if volume.channels > 1:
         raise ValueError(f"'{layer.name}' has {volume.channels} channels, where one is needed.")
+    session.protect(layer)
     return lambda: resample(volume, like, nearest=nearest).data
 
 

@@ -33,9 +33,8 @@ class MeasurementTable(Container):
         )
         self.table = Table(tooltip="Intensities are in the image's units.")
         self.table.read_only = True
-        self.table.native.setItemDelegate(
-            QStyledItemDelegate(self.table.native)
-        )  # magicgui's rewrites numbers
+        # magicgui's own delegate rewrites numbers.
+        self.table.native.setItemDelegate(QStyledItemDelegate(self.table.native))
         self.table.native.setFixedHeight(170)
         super().__init__(widgets=[self.kind, self.table], labels=False)
         tighten(self)

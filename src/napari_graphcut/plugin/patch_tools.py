@@ -10,7 +10,7 @@ from napari.layers import Labels
 
 from .. import boxes
 from .desk import Desk
-from .geometry import to_world
+from .geometry import placement_at
 from .layers import label_colours
 from .settings import WEIGHTS, Settings
 from .widgets import row, show_value, text, tighten
@@ -64,16 +64,12 @@ class PatchTools(Container):
             stale, self._layer = self._layer, None
             self._desk.later(lambda: stale in layers and layers.remove(stale))
         if session and box and wanted is not None and not self._layer:
-            shift = np.eye(len(box) + 1)
-            shift[:-1, -1] = boxes.origin_of(box)
             self._layer = Labels(
                 Outlines(wanted),
                 name="Patch outlines",
                 opacity=0.5,
                 colormap=label_colours({1: (1, 1, 0.3)}),
-                affine=to_world(session.image) @ shift,
-                units=session.image.units,
-                axis_labels=session.image.axis_labels,
+                **placement_at(session.image, boxes.origin_of(box)),
             )
             self._layer.editable = False
             session.layers.add(self._layer)

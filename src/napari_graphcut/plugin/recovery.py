@@ -46,15 +46,15 @@ class Recovery(Container):
 
     def _keep_all(self) -> None:
         now = time.monotonic()
+        delay = _BUSY if self._desk.worker.job else _QUIET
         for session in self._desk.sessions if now >= self._due else ():
-            if now - session.changed_at > (_BUSY if self._desk.worker.job else _QUIET) and self._keep(
-                session
-            ):
+            if now - session.changed_at > delay and self._keep(session):
                 self._due = now + _PAUSE
 
     def _keep(self, session: Session) -> bool:
         unsaved = None if session.is_saved else (session.state, session.cut.params, session.is_current)
-        if unsaved == self._kept.get(session):
+        has_failed = session in self._autosaves and self._autosaves[session].has_failed
+        if unsaved == self._kept.get(session) and not has_failed:
             return False
         self._kept[session] = unsaved
         if session not in self._autosaves:
@@ -84,7 +84,7 @@ class Recovery(Container):
             self._keep(session)
             autosave = self._autosaves[session]
             # The old copy goes only once there is a new one.
-            self._desk.worker.submit(Job("Autosaving", lambda _: autosave.wait(), lambda _: work.discard()))
+            self._desk.worker.submit(Job("Autosaving", lambda _: work.discard() if autosave.wait() else None))
             self._offer([offer for offer in self._offers if offer is not work])
 
         self._files.open_workspace(work.path, restored)

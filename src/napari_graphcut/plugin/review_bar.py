@@ -58,17 +58,17 @@ class ReviewBar(Container):
 
     def _skip(self) -> None:
         session = self._session
-        work, state = ((session.cut, session.volume), session.state) if session else ((), None)
+        cut, state = (session.cut, session.state) if session else (None, None)
         self._submit(
             "Skipping",
-            lambda monitor: self._review.skip(*work),
-            lambda _: self._next(is_kept=not session or session.state is state),
+            lambda monitor: self._review.skip(cut),
+            lambda is_kept: self._next(is_kept and session is not None and session.state is state),
         )
 
     def _next(self, is_kept: bool) -> None:
         session, self._session = self._session, None
         if session and not session.is_closed:
-            if is_kept:  # else a stroke came while it was being written, and the autosave holds it
+            if is_kept:  # else the autosave holds the work, such as a stroke made during the writing
                 session.mark_saved()
             self._desk.end(session, remove_layers=True)
             for layer in [x for x in self._desk.viewer.layers if x.metadata.get("volume") is session.volume]:
@@ -80,8 +80,8 @@ class ReviewBar(Container):
             self._session = None
             if not session.is_saved and not self._is_busy:
                 with self._desk.notices.shown():
-                    self._review.keep(session.cut, session.volume)
-                    session.mark_saved()
+                    if self._review.keep(session.cut):
+                        session.mark_saved()
 
     def _submit(self, title: str, work: Callable, done: Callable) -> None:
         self._is_busy = True

@@ -31,7 +31,7 @@ from .worker import Job, Worker
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
-    from napari.layers import Image
+    from napari.layers import Image, Layer
 
 
 class Session:
@@ -52,15 +52,14 @@ class Session:
         self.volume = volume_of(image)
         self.channels: tuple[Image, ...] = ()  # the layers that serve besides the image
         self.stack: Volume | None = None  # the image with those
-        is_video = self.volume.time_axis is not None and image.ndim == 3
-        self.cut = self._segmenter(({"time_link": 1} if is_video else {}) | image.metadata.get("params", {}))
+        self.cut = self._segmenter({"time_link": self.volume.time_link} | image.metadata.get("params", {}))
         self.label = 1
         self.live = True
         self.is_closed = False
         self.seconds = 0.0  # that the result took
         self.masks: Mapping[int, Voxels] = {}  # on screen; each structure with its children
         self.path: Path | None = None  # of its workspace
-        self.imported_files: list[Path] = []
+        self.used_files: set[Path] = set()  # of masks, seeds, probabilities and models
         self.saved: tuple[State, Params] | None = None
         self.changed_at = time.monotonic()
         self._seen: tuple[State, Params] | None = None
@@ -93,13 +92,23 @@ class Session:
         return any(self.masks.values())
 
     @property
+    def is_blank(self) -> bool:
+        """Whether there is no edit, nor a stroke that waits for the compiler."""
+        return not (self.cut.journal.steps or any(mirror.dirty for mirror in self.layers.mirrors.values()))
+
+    @property
     def is_saved(self) -> bool:
         return not self.cut.journal.steps or self._is_present(self.saved)
 
     @property
     def inputs(self) -> tuple[Path, ...]:
         """The files that nothing may replace."""
-        return (*(self.stack or self.volume).files, *self.imported_files)
+        return (*(self.stack or self.volume).files, *self.used_files)
+
+    def protect(self, layer: Layer) -> None:
+        """Count the files behind a layer among the inputs."""
+        self.used_files.update(getattr(layer.metadata.get("volume"), "files", ()))
+        self.used_files.update(layer.metadata.get("inputs", ()))
 
     def mark_saved(self) -> None:
         self.saved = self.state, self.cut.params

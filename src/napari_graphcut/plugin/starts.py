@@ -12,7 +12,6 @@ from ..workspace import load_model, save_model
 from .desk import Desk
 from .file_bar import ask_to_open, ask_to_save, suggestion
 from .files import Files
-from .layers import volume_of
 from .linked import LinkedLayer, other_layers, values_on_grid
 from .widgets import Number, button, field, menu, row, text, tighten
 
@@ -61,7 +60,6 @@ class Starts(Container):
         """Start from the labels in a layer, which is hidden and left as it is."""
         session = self._desk.work
         labels, names = values_on_grid(layer, session, nearest=True), layer.metadata.get("structures")
-        session.imported_files += [*volume_of(layer).files, *layer.metadata.get("inputs", ())]
         session.edit_in_worker(
             f"Reading '{layer.name}'",
             lambda cut, monitor: cut.import_mask(labels(), names),
@@ -79,6 +77,7 @@ class Starts(Container):
 
     def use_model(self, path: str | Path) -> None:
         self._desk.work.cut.set_params(region=load_model(path))
+        self._desk.work.used_files.add(Path(path))
 
     def save_model(self, path: str | Path) -> None:
         session = self._desk.work

@@ -32,6 +32,7 @@ class Strokes:
         """Take a user's layer for seeds; what it holds joins the journal."""
         named = layer.metadata.get("structures", {}) if role == "objects" else {}
         self._layers.adopt(role, layer)
+        self._session.protect(layer)
         self._session.name_structures(named)
         self._scan(role, is_new=True)
 

@@ -20,7 +20,7 @@ _TIPS = (
     "Click to change the colour.",
     "Double-click to rename.",
     "With the structures inside it.",
-    ("Nothing changes a locked structure, or grows into it (K)."),
+    "Nothing changes a locked structure, or grows into it (K).",
 )
 
 
@@ -190,7 +190,7 @@ def _table() -> QTableWidget:
     columns.setFixedHeight(_ROW_HEIGHT)
     columns.setHighlightSections(False)
     columns.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
-    for column, width in {COLOUR: 24, SIZE: 92, LOCK: 38}.items():
+    for column, width in {COLOUR: 24, SIZE: 104, LOCK: 38}.items():
         columns.resizeSection(column, width)
     table.setFixedHeight((_ROWS + 1) * _ROW_HEIGHT + 6)
     return table

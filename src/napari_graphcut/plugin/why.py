@@ -17,12 +17,12 @@ from ..energy.model import IntensityModel
 from ..monitor import Monitor
 from ..params import SPECS
 from ..segmenter import Segmenter
-from .geometry import to_world
+from .geometry import placement_at
 from .layerset import BACKGROUND_COLOUR
 from .session import Session
 from .why_costs import LARGEST_SIDE, TinyGraph, boundary_weights, region_costs
 from .why_plots import EnergyBar, GraphPlot, ModelPlot, figure
-from .widgets import Dial, column, field, row, show_value, text, tighten
+from .widgets import Dial, column, field, paragraph, row, show_value, tighten
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -65,8 +65,7 @@ class WhySection(Container):
             dial.changed.connect(desk.action(partial(self._set, name)))
         self.channel = SpinBox(value=1, min=1, tooltip="The channel whose histograms are shown.")
         self._channel_row = field("Channel", self.channel)
-        self.words = text(tooltip="The energy is λ × region + boundary, and the cut is its minimum.")
-        self.words.native.setMinimumWidth(250)  # Qt reserves the height that it needs at its narrowest
+        self.words = paragraph(tooltip="The energy is λ × region + boundary, and the cut is its minimum.")
         tips = {
             REGION: "Show as a layer how much each voxel prefers this structure (its colour) or not (blue).",
             BOUNDARY: "Show as a layer where cutting is cheap (dark) and where it is dear (bright).",
@@ -158,9 +157,8 @@ class WhySection(Container):
         self, session: Session, name: str, values: np.ndarray, limits: tuple[float, float]
     ) -> None:
         image, layers = session.image, self._desk.viewer.layers
-        shift = np.eye(values.ndim + 1)
-        shift[:-1, -1] = self.reasons.origin
-        looks: dict[str, Any] = {"affine": to_world(image) @ shift, "contrast_limits": limits}
+        grid = placement_at(image, self.reasons.origin)
+        looks: dict[str, Any] = {"affine": grid.pop("affine"), "contrast_limits": limits}
         if name == REGION:
             colours = [BACKGROUND_COLOUR, (0, 0, 0), session.structures[session.label].colour]
             looks["colormap"] = Colormap(colours, name=f"Background to {colours[-1]}")
@@ -171,14 +169,8 @@ class WhySection(Container):
             return
         if layer:
             layers.remove(layer)
-        grid = {
-            "units": image.units,
-            "axis_labels": image.axis_labels,
-            "metadata": {"image": image.unique_id},
-        }
-        self.layers[name] = session.layers.add(
-            Image(values, name=name, rgb=False, **grid, **looks), under=True
-        )
+        new = Image(values, name=name, rgb=False, metadata={"image": image.unique_id}, **grid, **looks)
+        self.layers[name] = session.layers.add(new, under=True)
 
 
 def _reasons(cut: Segmenter, label: int, names: list[str], monitor: Monitor) -> Reasons:

@@ -64,7 +64,7 @@ def text(value: str = "", **options: Any) -> Label:
 def paragraph(**options: Any) -> Label:
     """Return a label across the panel, which a long file name does not widen."""
     label = text(**options)
-    label.native.setMinimumWidth(250)
+    label.native.setMinimumWidth(250)  # Qt reserves the height that it needs at its narrowest
     return label
 
 

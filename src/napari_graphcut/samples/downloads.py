@@ -82,10 +82,8 @@ def fetch(download: Download, folder: str | Path | None = None, monitor: Monitor
     names = [name for name in store.registry if name.startswith(f"{download.folder}/")]
 
     def share(path: str, action: str, _: pooch.Pooch) -> None:
-        if action != "fetch":
-            Path(path).chmod(
-                0o644
-            )  # pooch leaves it to its owner alone, and students have their own accounts
+        if action != "fetch":  # pooch leaves a file to its owner alone, and students have their own accounts
+            Path(path).chmod(0o644)
             (root / download.folder / "CREDIT.txt").write_text(f"{download.credit}\n", encoding="utf-8")
 
     log = pooch.get_logger()

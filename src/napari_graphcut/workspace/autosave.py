@@ -40,14 +40,15 @@ class Autosave:
     Parameters
     ----------
     report : callable
-        Gets a message, in the saving thread, when saving starts to fail.
+        Gets a message, in the saving thread, whenever saving fails.
     """
 
     def __init__(self, report: Callable[[str], object] = warnings.warn) -> None:
         self._report = report
         self._changed = threading.Condition()
         self._wanted: Snapshot | None = None
-        self._pending = self._failing = self._hurried = False
+        self.has_failed = False  # of the last save
+        self._pending = self._hurried = False
         self._thread: threading.Thread | None = None
         self._folder: Path | None = None
 
@@ -60,14 +61,15 @@ class Autosave:
                 self._thread = threading.Thread(target=self._run, name="graphcut-autosave", daemon=False)
                 self._thread.start()
 
-    def wait(self) -> None:
-        """Return once the last update is on disk."""
+    def wait(self) -> bool:
+        """Wait for the last update, and return whether it is on disk."""
         with self._changed:
             thread, self._hurried = self._thread, True
             self._changed.notify()
         if thread:
             thread.join()
         self._hurried = False
+        return not self.has_failed
 
     def close(self) -> None:
         """Finish, and leave whatever is unsaved for `unsaved_work` to find."""
@@ -88,11 +90,10 @@ class Autosave:
             start = time.monotonic()
             try:
                 self._write(snapshot)
-                self._failing = False
+                self.has_failed = False
             except Exception as error:
-                if not self._failing:
-                    self._report(f"Autosave failed, so save your work yourself. {error}")
-                self._failing = True
+                self.has_failed = True
+                self._report(f"Autosave failed, so save your work yourself. {error}")
             with self._changed:
                 self._changed.wait_for(lambda: self._hurried, _REST * (time.monotonic() - start))
 

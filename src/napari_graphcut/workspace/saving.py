@@ -60,9 +60,7 @@ class Snapshot:
     def of(cls, cut: Segmenter, volume: Volume | None = None) -> Snapshot:
         """Take it in the thread that edits. A solve may be running."""
         journal, params, result = cut.journal, cut.params, cut.result
-        masks = (
-            result.masks if result and result.state is journal.state and result.params.same(params) else None
-        )
+        masks = result.masks if result and result.answers(journal.state, params) else None
         return cls(cut.image, volume, journal.steps, journal.position, journal.state, params, masks)
 
     def save(self, path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
