@@ -71,7 +71,7 @@ class Pupil:
         has_grown = is_near and self._seeds[kind] >= self._learnt[kind] * growth
         is_elsewhere = kind and not is_near
         is_asked = stroke.automatic or stroke.serial < self._relearnt
-        if is_asked or not self._near or is_elsewhere or (has_grown and not is_settled):
+        if is_asked or not self._near or ((is_elsewhere or has_grown) and not is_settled):
             self._taught, self._learnt = len(self._marks), self._seeds.copy()
             self._near = self._extent and _surroundings(self._extent, self._spacing, voxels.shape)
 
