@@ -1,5 +1,7 @@
 """The commands that lead to a window, with a panel in place of the window."""
 
+from types import SimpleNamespace
+
 import imageio.v3 as imageio
 import numpy as np
 import pytest
@@ -21,7 +23,7 @@ def panels(qapp, monkeypatch):
 
     monkeypatch.setattr(viewing, "why_no_window", lambda: None)
     monkeypatch.setattr(launch, "open_panel", docked)
-    monkeypatch.setattr("napari.Viewer", ViewerModel)
+    monkeypatch.setattr(launch, "napari", SimpleNamespace(Viewer=ViewerModel))
     monkeypatch.setattr("napari.run", lambda: made[-1].wait())
     yield made
     for panel in made:

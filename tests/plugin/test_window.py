@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from napari.settings import get_settings
 from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QOpenGLWidget, QScrollArea
 
 from napari_graphcut import Volume
@@ -16,6 +17,7 @@ from plugin.scene import LEFT, OUTSIDE, RIGHT, SPACING, ball, click, dice, scan,
 def docked(window, qtbot):
     window.window.resize(1366, 768)
     panel = open_panel(window)
+    QTest.qWaitForWindowExposed(panel.native.window())
     qtbot.wait(50)
     panel.load(Volume.from_array(scan(), SPACING))
     panel.desk.work.layers.look_at(LEFT)
@@ -30,6 +32,8 @@ def canvas_of(panel):
 
 def drag(qtbot, panel, *points):
     canvas, camera = canvas_of(panel), panel.viewer.scene.camera
+    qtbot.wait(30)  # for the layout to settle
+    canvas.grabFramebuffer()  # after a resize, the camera's zoom is stale until the next drawing
     offsets = (np.multiply(points, SPACING) - camera.center)[:, 1:] * camera.zoom
     places = [canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets]
     qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=places[0])
