@@ -18,6 +18,7 @@ from .geodesic import distances, sources
 from .guess import first_guide
 from .guide import FLOOR, RULED_OUT, Guide, Space
 from .image import Image
+from .lattice import Lattice
 from .learning import learnt
 from .look import Look
 from .model import IntensityModel
@@ -33,6 +34,7 @@ _NOISE_SHARE = 1.5  # σ, in units of the object's noise
 _STEEP = (
     0.7  # how much faster than in proportion a sure preference counts, which keeps the flow's paths short
 )
+_SAMPLES = 3000
 _KEPT_GUIDES = 32  # undo beyond these replays the strokes
 
 
@@ -75,10 +77,8 @@ class _FollowsGuide(Term):
         guide = self._first
         inside = (guide.field > 0) | (guide.seeded > 0)
         outside = ~inside & ((guide.field > FLOOR) | (guide.seeded < 0))
-        found = (np.flatnonzero(cells) for cells in (inside, outside))
-        cells = (np.unravel_index(flat[:: 1 + len(flat) // 3000], inside.shape) for flat in found)
-        return guide.lattice.middles(guide.frame, next(cells)), guide.lattice.middles(
-            guide.frame, next(cells)
+        return _some_middles(guide.lattice, guide.frame, inside), _some_middles(
+            guide.lattice, guide.frame, outside
         )
 
     @cached_property
@@ -146,6 +146,12 @@ class ImportedTerm(_FollowsGuide):
         return self._preference(guide, values), held
 
 
+def _some_middles(lattice: Lattice, frame: Box, cells: np.ndarray) -> Index:
+    """Return the middle voxels of enough of a frame's true cells for a histogram."""
+    found = np.flatnonzero(cells)
+    return lattice.middles(frame, np.unravel_index(found[:: 1 + len(found) // _SAMPLES], cells.shape))
+
+
 def _guide_to(mask: Voxels, space: Space) -> Guide:
     """Return a guide that follows the signed distance from a mask's outline."""
     assert mask.box
@@ -161,6 +167,6 @@ def _guide_to(mask: Voxels, space: Space) -> Guide:
     inside = 2 * counts >= counts.max()
     outward, inward = (distances(sources(side), 0, 1, steps, 2) for side in (inside, ~inside))
     field = np.clip((inward - outward) * np.float32(-FLOOR / 0.35), FLOOR, -FLOOR)
-    around = lattice.middles(frame, np.nonzero(~inside & (field > FLOOR)))
-    look = Look.of(image.at(mask.index(3000)), image.at(tuple(i[:: 1 + len(i) // 3000] for i in around)))
+    around = _some_middles(lattice, frame, ~inside & (field > FLOOR))
+    look = Look.of(image.at(mask.index(_SAMPLES)), image.at(around))
     return Guide(lattice, steps, look, frame, field, np.zeros(field.shape, np.int8))

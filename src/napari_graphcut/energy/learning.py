@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import boxes
+from ..boxes import Box
 from ..voxels import Voxels
 from .correction import corrected
 from .geodesic import distances, sources
@@ -25,8 +26,7 @@ _INSIDE = 3.0  # the guide under a stroke that is well within the structure
 
 def learnt(guess: Callable[[Voxels], Guide], objects: Voxels, background: Voxels, space: Space) -> Guide:
     """Return a guide, given a way to guess one from some of the object seeds."""
-    strokes = objects.parts()
-    if space.is_timed or not 1 < len(strokes) <= _MOST_STROKES:
+    if space.is_timed or not 1 < len(strokes := objects.parts()) <= _MOST_STROKES:
         return guess(objects)
     main = _main(strokes, background, space.metric)
     guide = guess(main)
@@ -55,10 +55,15 @@ def _at_rim(strokes: list[Voxels], guide: Guide, main: Voxels) -> list[Voxels]:
     guide = guide.covering(guide.grown(guide.frame, _RIM / 2, lattice.whole))
     outside = distances(sources(guide.field > 0), 0, 1, guide.steps, sweeps=2)
     for stroke in strokes:
-        if stroke.box and boxes.contains(guide.frame, frame := lattice.frame(stroke.box)):
-            cells, inner = lattice.counts(stroke, frame) > 0, boxes.relative(frame, guide.frame)
-            is_near = guide.field[inner][cells].mean() < _INSIDE and outside[inner][cells].mean() < _RIM
-            tone = np.median(guide.look.tones(lattice.means(frame))[:, cells], axis=1)
-            if is_near and (2 * stroke.count < main.count or np.abs(tone).max() > _UNLIKE):
-                rim.append(stroke)
+        if not (stroke.box and boxes.contains(guide.frame, frame := lattice.frame(stroke.box))):
+            continue
+        cells, inner = lattice.counts(stroke, frame) > 0, boxes.relative(frame, guide.frame)
+        is_near = guide.field[inner][cells].mean() < _INSIDE and outside[inner][cells].mean() < _RIM
+        if is_near and (2 * stroke.count < main.count or _is_unlike(guide, frame, cells)):
+            rim.append(stroke)
     return rim
+
+
+def _is_unlike(guide: Guide, frame: Box, cells: np.ndarray) -> bool:
+    tone = np.median(guide.look.tones(guide.lattice.means(frame))[:, cells], axis=1)
+    return bool(np.abs(tone).max() > _UNLIKE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compiled import bare_kernel
-from .model import IntensityModel, quantiles
+from .model import IntensityModel, known, quantiles
 
 LIMIT = 4.0  # tones lie within this of 0
 
@@ -29,7 +29,7 @@ class Look:
     @classmethod
     def of(cls, objects: np.ndarray, around: np.ndarray) -> Look:
         """Take samples (channel, voxel) of the object and of what lies around it."""
-        objects, around = _known(objects), _known(around)
+        objects, around = known(objects), known(around)
         objects = objects if objects.size else np.zeros((len(objects), 1), np.float32)
         centre, spreads, offsets = _measured(objects, around)
         unit, axes = spreads, np.ones((1, 1), np.float32)
@@ -43,7 +43,7 @@ class Look:
 
     def centred_on(self, samples: np.ndarray) -> Look:
         """Return the look of another tissue in the same image."""
-        if not (samples := _turned(self.axes, _known(samples))).size:
+        if not (samples := _turned(self.axes, known(samples))).size:
             return self
         low, centre, high = quantiles(samples, (0.16, 0.5, 0.84)).T.astype(np.float32)
         return replace(self, centre=centre, unit=np.maximum(self.unit, _SPREADS * (high - low) / 2))
@@ -64,10 +64,6 @@ def evidence(objects: np.ndarray, background: np.ndarray, tones: np.ndarray) -> 
     """Return the log-likelihood ratio for object at some tones, given samples of both sides' tones."""
     origin = np.zeros(len(tones))
     return IntensityModel.fit(objects, background, origin, origin + _BANDWIDTH).preference(tones, origin)
-
-
-def _known(samples: np.ndarray) -> np.ndarray:
-    return samples[:, np.isfinite(samples).all(axis=0)]
 
 
 def _turned(axes: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ class IntensityModel:
 
         A class without samples is uniform. `bandwidth` is per channel; by default each class has its own.
         """
-        samples = [s[:, np.isfinite(s).all(axis=0)] for s in (objects, background)]
+        samples = [known(objects), known(background)]
         ends = np.hstack(
             [quantiles(s, (0.01, 0.15, 0.85, 0.99)) for s in samples if s.size]
             or [np.zeros((len(origin), 4))]
@@ -109,6 +109,11 @@ class IntensityModel:
             and (self.densities > 0).all()
         ):
             raise ValueError("These are not the histograms of an intensity model.")
+
+
+def known(samples: np.ndarray) -> np.ndarray:
+    """Return the samples (channel, voxel) that miss no channel."""
+    return samples[:, np.isfinite(samples).all(axis=0)]
 
 
 def quantiles(samples: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:

@@ -17,7 +17,7 @@ from ..monitor import Monitor
 from . import network, pushrelabel, reach
 from .network import CUBE, STEPS, UNIT, Network
 
-MAX_NODES = 2**31 - 2**24  # queues hold int32, kernel
+MAX_NODES = 2**31 - 2**24  # queues hold int32
 _PARALLEL_NODES = 100_000  # the least for which a thread pays
 _MARGIN = 2  # around a change, at first; flow seldom has to go further
 
